@@ -1,0 +1,114 @@
+"""A coin's pixels, kept in its own box so that memory follows the coins and not the frame.
+
+Coordinates are continuous, as in COCO: the first pixel spans (0, 0) to (1, 1).
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, int]  # height, width
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Patch:
+    left: int
+    top: int
+    mask: Array  # (h, w) bool
+
+    @property
+    def window(self) -> Window:
+        height, width = self.mask.shape
+        return slice(self.top, self.top + height), slice(self.left, self.left + width)
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @classmethod
+    def from_rings(cls, rings: Sequence[Array], shape: Shape) -> Self:
+        """The pixels whose centres lie inside an odd number of the (n, 2) rings.
+
+        OpenCV's `fillPoly` also takes the pixels that an edge touches, which fattens every coin.
+        """
+        start = np.concatenate(rings) - 0.5
+        end = np.concatenate([part for ring in rings for part in (ring[1:], ring[:1])]) - 0.5
+        left, top = np.clip(np.ceil(start.min(axis=0)), 0, shape[::-1]).astype(int).tolist()
+        right, bottom = np.clip(np.ceil(start.max(axis=0)), 0, shape[::-1]).astype(int).tolist()
+        first, last = (np.clip(np.ceil(p[:, 1]), top, bottom).astype(int) for p in (start, end))
+        spans = np.abs(last - first)
+        edge = np.repeat(np.arange(len(start)), spans)
+        rows = np.arange(len(edge)) + (np.minimum(first, last) - np.cumsum(spans) + spans)[edge]
+        (x0, y0), (x1, y1) = start[edge].T, end[edge].T
+        columns = np.clip(np.ceil(x0 + (rows - y0) * (x1 - x0) / (y1 - y0)), left, right)
+        height, width = bottom - top, right - left
+        crossings = np.sort((rows - top) * width + columns.astype(int) - left)
+        runs = np.diff(np.concatenate([[0], crossings, [height * width]]))
+        inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+        return cls(left, top, inside.reshape(height, width))
+
+    def rings(self) -> list[Array]:
+        """The outer edge of each piece as (n, 2) points, largest first."""
+        return [ring + (self.left, self.top) for ring in trace(self.mask)[0]]
+
+
+def trace(mask: Array) -> tuple[list[Array], list[Array]]:
+    """The outer edges (largest first) and the holes of a mask, along the pixels' boundaries."""
+    # Contours run through pixel centres; at twice the size they are a quarter pixel inside.
+    doubled = cv2.resize(mask.astype(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    contours, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    outer: list[Array] = []
+    holes: list[Array] = []
+    for index in sorted(range(len(contours)), key=lambda i: -cv2.contourArea(contours[i])):
+        corners = np.ceil(contours[index][:, 0] / 2)
+        (outer if tree[0, index, 3] < 0 else holes).append(corners)
+    return outer, holes
+
+
+def split_labels(labels: Array) -> dict[int, Patch]:
+    """One patch for each positive value of an (H, W) integer label image."""
+    width = labels.shape[1]
+    flat = labels.ravel()
+    changes = np.ones(flat.size, bool)
+    np.not_equal(flat[1:], flat[:-1], out=changes[1:])
+    changes[::width] = True
+    starts = np.flatnonzero(changes)
+    ends = np.append(starts[1:], flat.size) - 1
+    kept = flat[starts] > 0
+    order = np.argsort(flat[starts[kept]], kind="stable")
+    starts, ends = starts[kept][order], ends[kept][order]
+    values, first = np.unique(flat[starts], return_index=True)
+    boxes = zip(
+        values.tolist(),
+        np.minimum.reduceat(starts % width, first).tolist(),
+        (starts[first] // width).tolist(),
+        (np.maximum.reduceat(ends % width, first) + 1).tolist(),
+        (np.maximum.reduceat(ends // width, first) + 1).tolist(),
+        strict=True,
+    )
+    return {
+        value: Patch(left, top, labels[top:bottom, left:right] == value)
+        for value, left, top, right, bottom in boxes
+    }
+
+
+def join_labels(patches: Iterable[Patch], shape: Shape) -> Array:
+    """(H, W) uint16, numbered from 1; where patches overlap, the later one is on top."""
+    labels = np.zeros(shape, np.uint16)
+    for number, patch in enumerate(patches, 1):
+        np.copyto(labels[patch.window], number, where=patch.mask)
+    return labels
+
+
+def widen(window: Window, margin: int, shape: Shape) -> Window:
+    rows, columns = window
+    return (
+        slice(max(0, rows.start - margin), min(shape[0], rows.stop + margin)),
+        slice(max(0, columns.start - margin), min(shape[1], columns.stop + margin)),
+    )

@@ -1,0 +1,102 @@
+"""What a segmentation gives: coins, and the masks that are drawn from their outlines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from segmentation.classes import paint_classes
+from segmentation.denominations import total
+from segmentation.images import Picture
+from segmentation.options import Options
+from segmentation.patches import Array, Patch, Shape
+
+DOUBTFUL_SCORE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """What shows of a coin, as (n, 2) rings in the upright picture."""
+
+    pieces: list[Array]  # largest first
+    holes: list[Array]
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Coin:
+    id: int
+    score: float
+    center: tuple[float, float]
+    box: tuple[float, float, float, float]
+    area_px: float
+    diameter_px: float
+    shortest_px: float
+    roundness: float
+    outline: Array
+    holes: list[Array]
+    other_pieces: list[Array]
+    touches: list[int]
+    cut_off: bool
+    covered: bool
+    doubtful: bool
+    diameter_mm: float | None = None
+    shortest_mm: float | None = None
+    area_mm2: float | None = None
+    name: str | None = None
+    value: float | None = None
+
+    @property
+    def rings(self) -> list[Array]:
+        return [self.outline, *self.other_pieces, *self.holes]
+
+
+@dataclass(frozen=True)
+class Scale:
+    px_per_mm: float
+    source: str
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    picture: Picture = field(repr=False)
+    coins: list[Coin]
+    options: Options
+    scale: Scale | None
+    raw_classes: Array | None = field(default=None, repr=False)  # with `segment(raw=True)`
+
+    @property
+    def shape(self) -> Shape:
+        return self.picture.shape
+
+    @property
+    def count(self) -> int:
+        return len(self.coins)
+
+    @property
+    def total(self) -> float | None:
+        """The value of the named coins, where a currency was given."""
+        values = [coin.value for coin in self.coins if coin.value is not None]
+        return total(values) if self.options.currency else None
+
+    @property
+    def unnamed(self) -> int | None:
+        """How many coins `total` leaves out because no name, or several, fit them."""
+        return sum(coin.name is None for coin in self.coins) if self.options.currency else None
+
+    def patches(self) -> Iterator[Patch]:
+        return (Patch.from_rings(coin.rings, self.shape) for coin in self.coins)
+
+    @cached_property
+    def mask(self) -> Array:
+        """(H, W) uint8: 0 background, 1 coin, 2 border."""
+        return paint_classes(self.patches(), self.shape)
+
+    @cached_property
+    def labels(self) -> Array:
+        """(H, W) uint16: each coin's id, and 0 elsewhere."""
+        labels = np.zeros(self.shape, np.uint16)
+        for coin, patch in zip(self.coins, self.patches(), strict=True):
+            np.copyto(labels[patch.window], coin.id, where=patch.mask)
+        return labels

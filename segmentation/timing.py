@@ -1,0 +1,28 @@
+"""Time by stage, for whoever is listening in this thread."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_seconds: ContextVar[dict[str, float]] = ContextVar("seconds")
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Stages may nest: `network` is a part of `predict`."""
+    began = time.perf_counter()
+    try:
+        yield
+    finally:
+        seconds = _seconds.get({})
+        seconds[name] = seconds.get(name, 0.0) + time.perf_counter() - began
+
+
+@contextmanager
+def recording(seconds: dict[str, float]) -> Iterator[dict[str, float]]:
+    token = _seconds.set(seconds)
+    try:
+        yield seconds
+    finally:
+        _seconds.reset(token)
