@@ -1,0 +1,1 @@
+"""Labelled photos, synthetic scenes, and the crops that training makes of both."""

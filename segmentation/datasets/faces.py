@@ -1,0 +1,83 @@
+"""Coin faces: drawn from nothing, or a photographed one given another shape or a second metal."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from segmentation.datasets import sprites as s
+from segmentation.datasets.sprites import ANGLE, DISTANCE, SIDE, Sprite
+from segmentation.patches import Array
+
+
+def draw_face(rng: Generator) -> Sprite:
+    edge = _odd_edge(rng) if rng.random() < 0.25 else np.ones_like(ANGLE)
+    hole = _hole(rng) if rng.random() < 0.08 else np.zeros_like(ANGLE)
+    rim = 1 - s.disc(edge * rng.uniform(0.88, 0.95))
+    relief = np.maximum.reduce([rim, _device(rng), _legend(rng), cv2.dilate(hole, np.ones((9, 9)))])
+    colour = np.broadcast_to(s.metal(rng), (SIDE, SIDE, 3))
+    if rng.random() < 0.15:
+        colour = s.blend(colour, s.metal(rng), s.disc(rng.uniform(0.6, 0.75)))
+    wear = 1 + rng.uniform(0.02, 0.12) * (s.noise(rng, 5) + s.noise(rng, 18) + s.noise(rng, 70))
+    lustre = 1 + rng.uniform(0, 0.2) * np.cos(2 * ANGLE + rng.uniform(0, 6)) * DISTANCE
+    light = s.emboss(rng, relief, rng.uniform(0.8, 2.6)) * (wear * lustre)[..., None]
+    return Sprite(colour * light, s.disc(edge) * (1 - hole))
+
+
+def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
+    """A rarer kind of coin made from common ones: polygonal, scalloped, holed or bimetallic."""
+    rgba: Array = face.sizes[0].astype(np.float32)
+    kind = rng.random()
+    if kind < 0.4:
+        stretch = s.RADIUS / _odd_edge(rng)
+        x, y = (axis * stretch + SIDE / 2 - 0.5 for axis in (s.X, s.Y))
+        rgba = cv2.remap(rgba, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
+    elif kind < 0.65:
+        hole = _hole(rng)
+        rgba[..., :3] *= s.emboss(rng, cv2.dilate(hole, np.ones((11, 11))), 1.2)
+        rgba[..., 3] *= 1 - hole
+    else:
+        silver, gold = s.METALS[[0, 2]][rng.permutation(2)] * face.colour.mean() / 170
+        centre = s.disc(rng.uniform(0.58, 0.76))
+        ring = rgba[..., :3] * silver / face.colour
+        plug = other.sizes[0][..., :3] * gold / other.colour * rng.uniform(0.75, 1.2)
+        rgba[..., :3] = s.blend(ring, plug, centre) * s.emboss(rng, centre, rng.uniform(0, 1))
+    return Sprite(rgba[..., :3], rgba[..., 3] / 255)
+
+
+def _odd_edge(rng: Generator) -> Array:
+    """The radius at each ANGLE of a polygonal, scalloped or hammered coin."""
+    kind = rng.random()
+    edge: Array
+    if kind < 0.45:
+        half = np.pi / rng.choice([4, 4, 6, 7, 7, 8, 10, 12])
+        polygon = np.cos(half) / np.cos(ANGLE % (2 * half) - half)
+        edge = np.minimum(polygon, 1 - (1 - np.cos(half)) * rng.uniform(0.1, 0.45))
+    elif kind < 0.65:
+        edge = 1 + rng.uniform(0.02, 0.05) * np.cos(rng.choice([8, 12]) * ANGLE)
+    else:
+        waves = [
+            rng.normal(0, 0.06 / k) * np.cos(k * ANGLE + rng.uniform(0, 7)) for k in range(2, 12)
+        ]
+        edge = 1 + np.sum(waves, axis=0)
+    return np.asarray(edge / edge.max())
+
+
+def _hole(rng: Generator) -> Array:
+    size = rng.uniform(0.15, 0.3)
+    square = 1 / np.maximum(np.abs(np.cos(ANGLE)), np.abs(np.sin(ANGLE)))
+    return s.disc(size * square if rng.random() < 0.4 else size)
+
+
+def _device(rng: Generator) -> Array:
+    if rng.random() < 0.4:
+        return s.lettering(str(rng.choice([1, 2, 5, 10, 20, 50])), rng.uniform(45, 75), 6)
+    bust = s.disc(rng.uniform(0.4, 0.6) + 0.12 * s.noise(rng, 7))
+    relief: Array = bust * (0.8 + 0.25 * s.noise(rng, int(rng.integers(12, 30))))
+    return relief
+
+
+def _legend(rng: Generator) -> Array:
+    strip = np.zeros((s.RADIUS, 480), np.uint8)
+    cv2.putText(strip, s.letters(rng, 40), (0, 26), cv2.FONT_HERSHEY_SIMPLEX, 0.65, 255, 2)
+    along, inward = (ANGLE / np.pi + 1) * 240, (1 - DISTANCE) * s.RADIUS
+    return cv2.remap(strip, along, inward, cv2.INTER_LINEAR).astype(np.float32) / 255

@@ -1,0 +1,34 @@
+"""Synthetic scenes as whole photos, and as a data folder with one mask value a coin."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from segmentation.classes import IGNORE
+from segmentation.datasets.materials import Materials
+from segmentation.datasets.photo import UNKNOWN, Scene
+from segmentation.datasets.scenes import draw_scene
+from segmentation.files import require_empty
+
+COIN_SHARES = (0.1, 0.24)  # of the scene's side
+
+
+def draw_photos(count: int, side: int, seed: int, folder: Path | None = None) -> Iterator[Scene]:
+    rng = np.random.default_rng(seed)
+    materials = Materials(rng, folder, drawn=min(300, 20 + 5 * count))
+    for _ in range(count):
+        yield draw_scene(rng, materials, side, side * rng.uniform(*COIN_SHARES))
+
+
+def write_scenes(out: Path, count: int, side: int, seed: int, folder: Path | None = None) -> None:
+    require_empty(out)
+    for name in ("images", "masks"):
+        (out / name).mkdir(parents=True)
+    scenes = tqdm(draw_photos(count, side, seed, folder), "Drawing", count, disable=None)
+    for number, scene in enumerate(scenes):
+        Image.fromarray(scene.rgb).save(out / "images" / f"scene-{number:04d}.jpg", quality=92)
+        values = np.where(scene.labels == UNKNOWN, IGNORE, scene.labels).astype(np.uint8)
+        Image.fromarray(values).save(out / "masks" / f"scene-{number:04d}.png")
