@@ -1,0 +1,1 @@
+"""From a picture to its coins, with onnxruntime, OpenCV and NumPy alone."""

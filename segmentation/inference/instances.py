@@ -1,0 +1,144 @@
+"""The network's outputs for one view, taken apart into separate coins.
+
+The classes say where coins are and where they end; the votes say which pixels belong together.
+Each covers the other's weak spot: a gap in a border no longer merges two coins, and a line across
+one no longer splits it.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from segmentation.model_info import VOTE_STRIDE, VOTE_UNIT_PX, ModelInfo
+from segmentation.patches import Array
+
+FAINT_ODDS = -2.0  # what may be a coin is taken whole, and judged by its score afterwards
+CLEAR_ODDS = 2.5  # a coin this clear ends where the odds are even
+PEAK_GAP = 0.24  # votes closer than this share of a coin's length are for the same coin
+MIN_SUPPORT = 0.03  # the share of a whole disc's cells that must vote for a coin
+SEED_MARGINS = (0.4, 1.8)  # coin's lead over border, at first and where the votes disagree
+MAX_BAND_PX = 12
+SQUARE, CROSS = (cv2.getStructuringElement(k, (3, 3)) for k in (cv2.MORPH_RECT, cv2.MORPH_CROSS))
+
+
+@dataclass(frozen=True)
+class Instances:
+    labels: Array  # (H, W) uint16
+    odds: Array  # (H, W) float32, the log-odds of coin or border against background
+    sizes: Array  # by label: the voted length in pixels
+    scatter: Array  # by label: how far votes miss their coin's middle, as a share of its length
+    certainty: Array  # by label: the mean of `odds`
+
+
+def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
+    background, coin, border = cv2.split(logits if info.logit_gain == 1 else logits * info.logit_gain)
+    # Dividing by the class weights undoes the training's lean to border, which fattens coins.
+    lead = coin - border
+    odds = border - background + math.log(info.beta) + _softplus(lead - math.log(info.alpha))
+    rows, columns = np.nonzero(_at_cells(odds) > FAINT_ODDS)
+    cast = votes[rows, columns]
+    sizes = VOTE_UNIT_PX * np.exp(cast[:, 2].clip(-4, 3))
+    middles = np.column_stack([columns, rows]) * VOTE_STRIDE + 2 + cast[:, :2] * sizes[:, None]
+    cells = np.zeros(votes.shape[:2], np.uint16)
+    cells[rows, columns] = _group_votes(middles, sizes, cells.shape)
+    count = int(cells.max()) + 1
+    labels = _label_pixels(cells, odds > FAINT_ODDS, lead) if count > 1 else np.zeros(odds.shape, np.uint16)
+
+    owners = _at_cells(labels)[rows, columns].astype(np.intp)
+    cell_odds = _at_cells(odds)[rows, columns]
+    weights = 1 / (1 + np.exp(-cell_odds))  # faint cells around a clear coin hardly count
+    total = np.maximum(np.bincount(owners, weights, count), 1e-6)
+
+    def mean(values: Array) -> Array:
+        return np.asarray(np.bincount(owners, values * weights, count) / total)
+
+    centres = np.column_stack([mean(middles[:, 0]), mean(middles[:, 1])])
+    certainty = mean(np.minimum(cell_odds, 8))
+    fringe = np.flatnonzero((odds <= 0) & (labels > 0))
+    labels.ravel()[fringe[certainty[labels.ravel()[fringe]] > CLEAR_ODDS]] = 0
+    misses = np.hypot(*(middles - centres[owners]).T) / sizes
+    return Instances(labels, odds, mean(sizes), mean(misses), certainty)
+
+
+def _at_cells(pixels: Array) -> Array:
+    height, width = (side // VOTE_STRIDE for side in pixels.shape)
+    return pixels[2::VOTE_STRIDE, 2::VOTE_STRIDE][:height, :width]
+
+
+def _softplus(x: Array) -> Array:
+    return np.asarray(np.log(1 + np.exp(np.minimum(x, 80))))
+
+
+def _group_votes(middles: Array, sizes: Array, shape: tuple[int, int]) -> Array:
+    """The number, from 1, of the heap of votes that each vote is nearest to."""
+    places = np.clip(middles // VOTE_STRIDE, 0, (shape[1] - 1, shape[0] - 1)).astype(np.intp)
+    bins = places[:, 1] * shape[1] + places[:, 0]
+
+    def heap(weights: Array | None) -> Array:
+        counts = np.bincount(bins, weights, shape[0] * shape[1]).astype(np.float32).reshape(shape)
+        kernel = np.array([0.7, 1, 0.7], np.float32)
+        return cv2.sepFilter2D(counts, -1, kernel, kernel, borderType=cv2.BORDER_CONSTANT)
+
+    support = heap(None)
+    rows, columns = np.nonzero((support >= cv2.dilate(support, np.ones((3, 3)))) & (support > 0.9))
+    strength = support[rows, columns]
+    lengths = heap(sizes)[rows, columns] / strength / VOTE_STRIDE
+    # A large coin's votes spread over more bins, so the bar stops rising with size.
+    enough = strength >= MIN_SUPPORT * np.pi / 4 * np.minimum(lengths, 20) ** 2
+    free, taken = np.ones(shape, np.uint8), np.zeros(shape, np.uint8)
+    for index in np.argsort(-strength * enough)[: np.count_nonzero(enough)].tolist():
+        row, column = int(rows[index]), int(columns[index])
+        if not taken[row, column]:
+            free[row, column] = 0
+            cv2.circle(taken, (column, row), max(1, round(PEAK_GAP * float(lengths[index]))), 1, -1)
+    if free.all():
+        return np.zeros(len(bins), np.intp)
+    gap, nearest = cv2.distanceTransformWithLabels(
+        free, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return np.where(gap.ravel()[bins] * VOTE_STRIDE <= 0.4 * sizes + 4, nearest.ravel()[bins], 0)
+
+
+def _label_pixels(cells: Array, silhouette: Array, lead: Array) -> Array:
+    """Name each connected inside after its votes, then give the border pixels back to them."""
+    inside = silhouette & (lead > SEED_MARGINS[0])
+    seeds, names, disputed, unseeded = _name_seeds(cells, inside)
+    if disputed.any():
+        # Two coins part where even a faint border lies between them; one coin stays whole.
+        inside &= (lead > SEED_MARGINS[1]) | ~disputed.take(seeds)
+        seeds, names, _, unseeded = _name_seeds(cells, inside)
+    labels: Array = names.take(seeds)
+    if unseeded.any():
+        # A thin crescent is all border, and has only its votes to go by.
+        spread = (cells * unseeded.take(cells)).repeat(VOTE_STRIDE, 0).repeat(VOTE_STRIDE, 1)
+        covered = np.s_[: spread.shape[0], : spread.shape[1]]
+        np.copyto(labels[covered], spread, where=(silhouette & (labels == 0))[covered])
+
+    left = -1
+    for step in range(MAX_BAND_PX):
+        waiting = (silhouette & (labels == 0)).view(np.uint8)
+        if left == (left := cv2.countNonZero(waiting)):
+            break
+        cv2.copyTo(cv2.dilate(labels, CROSS if step % 2 else SQUARE), waiting, labels)
+    return labels
+
+
+def _name_seeds(cells: Array, inside: Array) -> tuple[Array, Array, Array, Array]:
+    """The seeds; each one's group, and whether it holds a second; the groups that have none."""
+    count, seeds = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
+    voting = cells > 0
+    keys = _at_cells(seeds)[voting].astype(np.int64) << 16 | cells[voting]
+    pairs, tally = np.unique(keys, return_counts=True)
+    seed, group = pairs >> 16, pairs & 0xFFFF
+    order = np.argsort(tally)
+    names = np.zeros(count, np.uint16)
+    names[seed[order]] = group[order]
+    names[0] = 0
+    held = (seed > 0) & (tally > 0.25 * np.bincount(group, tally)[group])
+    disputed = np.zeros(count, bool)
+    disputed[seed[held & (names[seed] != group)]] = True
+    unseeded = np.ones(int(cells.max()) + 1, bool)
+    unseeded[names] = unseeded[group[held]] = False
+    return seeds, names, disputed, unseeded

@@ -1,0 +1,70 @@
+"""A result as JSON and as spreadsheet rows."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from segmentation.result import Result
+
+Row = dict[str, Any]
+COIN_COLUMNS = (
+    "file", "page", "id", "center_x", "center_y", "diameter_px", "shortest_px", "area_px",
+    "diameter_mm", "shortest_mm", "area_mm2", "roundness", "name", "value", "score", "cut_off",
+    "covered", "doubtful", "touches", "scale_source",
+)  # fmt: skip
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def as_json(result: Result) -> Row:
+    height, width = result.shape
+    return {
+        "width": width,
+        "height": height,
+        "count": result.count,
+        "scale": result.scale,
+        "total": result.total,
+        "unnamed": result.unnamed,
+        "coins": result.coins,
+    }
+
+
+def rows(result: Result, name: str) -> list[Row]:
+    shared = {
+        "file": name,
+        "page": result.options.page or 1,
+        "scale_source": result.scale.source if result.scale else None,
+    }
+    found = []
+    for coin in result.coins:
+        x, y = coin.center
+        # Semicolons, because a spreadsheet reads "1,2" or "1 2" as a number or a date.
+        row = {
+            **vars(coin),
+            **shared,
+            "center_x": x,
+            "center_y": y,
+            "touches": ";".join(map(str, coin.touches)),
+        }
+        found.append({column: row[column] for column in COIN_COLUMNS})
+    return found
+
+
+def coins_csv(table: Iterable[Row]) -> bytes:
+    return as_csv(table, COIN_COLUMNS)
+
+
+def as_csv(table: Iterable[Row], columns: Sequence[str]) -> bytes:
+    buffer = io.BytesIO()
+    # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+    with io.TextIOWrapper(buffer, "utf-8-sig", "backslashreplace", newline="") as text:
+        writer = csv.writer(text)
+        writer.writerow(columns)
+        writer.writerows([_inert(row.get(column)) for column in columns] for row in table)
+        text.flush()
+        return buffer.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
