@@ -1,0 +1,52 @@
+"""Where a run's weights come from, and how a checkpoint becomes a model file."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import keras
+
+from segmentation import pretrained
+from segmentation.errors import ModelError, TrainingError
+from segmentation.model_info import ModelInfo
+from segmentation.train_settings import TrainSettings
+from segmentation.training.export import export_onnx
+from segmentation.training.imagenet import load_imagenet
+from segmentation.training.unet import build_unet
+
+
+def first_model(settings: TrainSettings) -> keras.Model:
+    if settings.start not in (None, "imagenet"):
+        shipped = settings.start == "shipped"
+        return load_checkpoint(pretrained.WEIGHTS if shipped else Path(str(settings.start)))
+    model = build_unet(settings.network)
+    if settings.start == "imagenet":
+        if settings.network != "mobile":
+            raise TrainingError("--from imagenet has weights for --network mobile only.")
+        load_imagenet(model)
+    return model
+
+
+def load_checkpoint(path: Path, *, with_optimiser: bool = False) -> keras.Model:
+    try:
+        return keras.saving.load_model(path, compile=with_optimiser)
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise ModelError(f"{path} is no .keras checkpoint of a coinseg run: {error}") from error
+
+
+def export_checkpoint(checkpoint: Path, path: Path, name: str | None = None) -> None:
+    model = load_checkpoint(checkpoint)
+    # Only the loss's settings are read, so that nothing of a user's own has to be importable.
+    with zipfile.ZipFile(checkpoint) as archive:
+        compiled = json.loads(archive.read("config.json")).get("compile_config")
+    if not compiled:
+        raise ModelError(f"{checkpoint} holds weights alone. Export a run's best.keras.")
+    loss = keras.losses.deserialize(compiled["loss"]["logits"])
+    info = ModelInfo(
+        name=name or checkpoint.resolve().parent.name,
+        loss=type(loss).__name__,
+        alpha=loss.alpha,
+        beta=loss.beta,
+        logit_gain=loss.logit_gain,
+    )
+    export_onnx(model, info, path)

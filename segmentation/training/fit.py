@@ -1,0 +1,150 @@
+"""One training run, from settings to RUN/model.onnx."""
+
+from contextlib import closing
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from segmentation.classes import BACKGROUND, COIN
+from segmentation.datasets.crops import Batch, Crops
+from segmentation.datasets.formats import read_dataset
+from segmentation.datasets.materials import Materials
+from segmentation.datasets.photo import LabelledPhoto
+from segmentation.errors import DatasetError, TrainingError
+from segmentation.files import require_empty
+from segmentation.patches import Array
+from segmentation.train_settings import TrainSettings
+from segmentation.training import report
+from segmentation.training.callbacks import learning_rate, make_callbacks
+from segmentation.training.checkpoints import export_checkpoint, first_model, load_checkpoint
+from segmentation.training.losses import PixelLoss, VoteLoss, make_loss, weights_from_frequencies
+from segmentation.training.metrics import PixelScores, UserMetric
+from segmentation.training.run import Run
+
+VALIDATION_CROPS = 128
+REUSE = 2
+
+
+def train(settings: TrainSettings, folder: Path, *, score: bool = True) -> Path:
+    """Train into a new folder, and return the path of its ONNX model."""
+    require_empty(folder, ", or add --resume to go on")
+    return _fit(settings.resolved(), Run(folder), score)
+
+
+def resume(folder: Path, asked: TrainSettings | None = None, *, score: bool = True) -> Path:
+    """Go on with a run's own settings, which those that are set in `asked` must equal."""
+    run = Run(folder)
+    run.require_same(asked or TrainSettings())
+    return _fit(run.settings(), run, score)
+
+
+def split_photos(settings: TrainSettings) -> tuple[list[LabelledPhoto], list[LabelledPhoto]]:
+    """The photos to train on and those held out, by the seed alone."""
+    photos = read_dataset(settings.data, settings.categories) if settings.data else []
+    if len(photos) == 1:
+        raise DatasetError("Training needs at least two photos, since one is held out.")
+    held = min(len(photos) - 1, max(1, round(settings.val_share * len(photos))))
+    order = np.random.default_rng(settings.seed).permutation(len(photos))
+    shuffled = [photos[index] for index in order]
+    return shuffled[held:], shuffled[:held]
+
+
+def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
+    keras.utils.set_random_seed(settings.seed)
+    training, held_out = split_photos(settings)
+    rng = np.random.default_rng(settings.seed)
+    with closing(Crops(held_out, Materials(rng, drawn=60), settings.crop, 1.0)) as unseen:
+        validation = unseen.validation(rng, VALIDATION_CROPS)
+    materials = Materials(rng, settings.materials)
+    with closing(Crops(training, materials, settings.crop, settings.real_share)) as crops:
+        if (run / "last.keras").exists():
+            run.require_held_out([photo.path for photo in held_out])
+            model = load_checkpoint(run / "last.keras", with_optimiser=True)
+        else:
+            model = first_model(settings)
+            _compile(model, settings, _loss(settings, crops))
+            _check_names(model, settings, validation)
+            run.begin(settings, [photo.path for photo in held_out])
+        done = int(model.optimizer.iterations) // settings.steps_per_epoch
+        run.forget_after(done)
+        if done < settings.epochs:
+            model.fit(
+                crops.batches(
+                    np.random.default_rng([settings.seed, done]), settings.batch_size, REUSE
+                ),
+                validation_data=validation,
+                validation_batch_size=settings.batch_size,
+                initial_epoch=done,
+                epochs=settings.epochs,
+                steps_per_epoch=settings.steps_per_epoch,
+                callbacks=[*_mining(model, crops, settings), *make_callbacks(settings, run, done)],
+                shuffle=False,
+                verbose=0,
+            )
+    chosen = run / ("best.keras" if settings.restore_best else "last.keras")
+    export_checkpoint(chosen, run / "model.onnx")
+    report.write_report(run, validation, held_out if score else [])
+    return run / "model.onnx"
+
+
+def _mining(
+    model: keras.Model, crops: Crops, settings: TrainSettings
+) -> list[keras.callbacks.Callback]:
+    def coin_pixels(images: Array) -> Array:
+        batches = np.array_split(images, -(-len(images) // settings.batch_size))
+        logits = (model.predict_on_batch(batch)["logits"][:, ::2, ::2] for batch in batches)
+        return np.concatenate(
+            [(part[..., COIN] > part[..., BACKGROUND] - 1).sum(axis=(1, 2)) for part in logits]
+        )
+
+    def mine(epoch: int, _logs: object) -> None:
+        crops.mine(np.random.default_rng([settings.seed, epoch, 1]), settings.mine, coin_pixels)
+
+    return [keras.callbacks.LambdaCallback(on_epoch_begin=mine)] if settings.mine else []
+
+
+def _loss(settings: TrainSettings, crops: Crops) -> PixelLoss:
+    alpha, beta = settings.alpha, settings.beta
+    if alpha == "auto" or beta == "auto":
+        _, targets = crops.validation(np.random.default_rng(settings.seed), VALIDATION_CROPS)
+        by_frequency = weights_from_frequencies(targets["logits"])
+        alpha = by_frequency[0] if alpha == "auto" else alpha
+        beta = by_frequency[1] if beta == "auto" else beta
+    return make_loss(settings.loss, alpha, beta, **settings.loss_params)
+
+
+def _compile(model: keras.Model, settings: TrainSettings, loss: PixelLoss) -> None:
+    # Muon reaches in 300 steps under half the loss that AdamW does on this network.
+    optimiser = keras.optimizers.Muon(
+        learning_rate(settings),
+        momentum=0.9,
+        ns_steps=3,
+        weight_decay=0.03,
+        adam_weight_decay=0.0,
+        adam_lr_ratio=0.7,
+        global_clipnorm=1.0,
+    )
+    model.compile(
+        optimiser,
+        loss={"logits": loss, "votes": VoteLoss()},
+        loss_weights={"logits": 1.0, "votes": settings.vote_weight},
+        metrics={"logits": [PixelScores(), *map(UserMetric, settings.metrics)]},
+    )
+
+
+def _check_names(model: keras.Model, settings: TrainSettings, validation: Batch) -> None:
+    """Catch a mistyped monitor or checkpoint name now, not after the first epoch."""
+    images, targets = keras.tree.map_structure(lambda part: part[:1], validation)
+    names = list(model.test_on_batch(images, targets, return_dict=True))
+    figures = dict.fromkeys(names + [f"val_{name}" for name in names], 0.0)
+    if settings.monitor not in figures:
+        raise TrainingError(
+            f"Cannot monitor {settings.monitor!r}. Use one of {', '.join(figures)}."
+        )
+    try:
+        name = (settings.checkpoint_name or ".keras").format(epoch=1, **figures)
+    except (KeyError, IndexError, ValueError) as error:
+        raise TrainingError(f"--checkpoint-name has an unknown field: {error}") from error
+    if not name.endswith(".keras") or Path(name).name != name:
+        raise TrainingError("--checkpoint-name must be a file name that ends in .keras.")

@@ -1,0 +1,101 @@
+"""The U-Net's building blocks, in `keras.ops` so that they run on any back end."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from segmentation.model_info import STRIDE
+
+Tensor = Any
+register = keras.saving.register_keras_serializable("coinseg")
+
+
+@register
+class Conv(keras.layers.Layer):
+    """A convolution with a gain for each channel; depthwise where `filters` is None.
+
+    The gain stands in for batch normalisation, which would halve the speed of training on a CPU:
+    kernels keep unit length, so one learning rate suits all of them. A full kernel is stored as
+    a matrix because Muon optimises only matrices.
+    """
+
+    def __init__(
+        self,
+        filters: int | None,
+        size: int = 1,
+        stride: int = 1,
+        relu: bool = True,
+        gain: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.filters, self.size, self.stride, self.relu = filters, size, stride, relu
+        self.first_gain = gain or (2**0.5 if relu else 1.0)
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        channels = input_shape[-1]
+        outputs = self.filters or channels
+        fan_in = self.size**2 * (channels if self.filters else 1)
+        shape = (fan_in, outputs) if self.filters else (self.size, self.size, channels, 1)
+        spread = keras.initializers.RandomNormal(stddev=fan_in**-0.5)
+        self.kernel = self.add_weight(shape, spread, name="kernel")
+        self.log_gain = self.add_weight((outputs,), "zeros", name="log_gain")
+        self.bias = self.add_weight((outputs,), "zeros", name="bias")
+
+    def call(self, x: Tensor) -> Tensor:
+        gain = ops.exp(self.log_gain) * self.first_gain
+        if self.filters:
+            kernel = ops.reshape(self.kernel * gain, (self.size, self.size, -1, self.filters))
+            x = ops.conv(x, kernel, self.stride, "same")
+        else:
+            x = ops.depthwise_conv(x, self.kernel * gain[:, None], self.stride, "same")
+        x = x + self.bias
+        return ops.relu(x) if self.relu else x
+
+    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        sides = (side and -(-side // self.stride) for side in shape[1:3])
+        return (shape[0], *sides, self.filters or shape[3])
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("filters", "size", "stride", "relu")}
+        return {**super().get_config(), **own, "gain": self.first_gain}
+
+
+@register
+class PadToStride(keras.layers.Layer):
+    """Pads below and to the right, so that any size halves evenly at every level."""
+
+    def call(self, x: Tensor) -> Tensor:
+        _, height, width, _ = ops.shape(x)
+        # Not `-side % STRIDE`: tf2onnx gets the remainder of a negative number wrong.
+        below, right = (STRIDE - 1 - (side - 1) % STRIDE for side in (height, width))
+        return ops.pad(x, [[0, 0], [0, below], [0, right], [0, 0]])
+
+    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return (shape[0], None, None, shape[3])
+
+
+@register
+class CellsToPixels(keras.layers.Layer):
+    """Unfolds each cell's channels into a square of pixels, and crops to the image's size."""
+
+    def __init__(self, cell: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.cell = cell
+
+    def call(self, cells: Tensor, image: Tensor) -> Tensor:
+        _, rows, columns, depth = ops.shape(cells)
+        x = ops.reshape(cells, (-1, columns, self.cell, depth // self.cell))
+        x = ops.transpose(x, (0, 2, 1, 3))
+        x = ops.reshape(x, (-1, rows * self.cell, columns * self.cell, depth // self.cell**2))
+        _, height, width, _ = ops.shape(image)
+        return x[:, :height, :width]
+
+    def compute_output_shape(
+        self, cells_shape: tuple[Any, ...], image_shape: tuple[Any, ...]
+    ) -> tuple[Any, ...]:
+        return (*image_shape[:3], cells_shape[3] // self.cell**2)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "cell": self.cell}

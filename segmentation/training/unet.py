@@ -1,0 +1,72 @@
+"""The U-Net: an encoder down to stride 32, and a decoder that adds its skips back in."""
+
+import keras
+
+from segmentation.classes import CLASS_NAMES
+from segmentation.model_info import VOTE_STRIDE
+from segmentation.training.layers import CellsToPixels, Conv, PadToStride, Tensor
+
+# MobileNetV4-conv-small's last two stages: (first kernel, middle kernel, expanded, channels).
+# Its last two blocks are left out to keep the file under 5 MB.
+# The layers take timm's names, with "_" for ".", so that its ImageNet weights find them.
+STAGES = {
+    "blocks_2": [(5, 5, 192, 96), *[(0, 3, 192, 96)] * 4, (3, 0, 384, 96)],
+    "blocks_3": [(3, 3, 576, 128), (5, 5, 512, 128), (0, 5, 512, 128), (0, 5, 384, 128)],
+}
+QUIET = 0.3  # the first gain of a branch that is added to another
+
+
+def build_unet(network: str = "mobile") -> keras.Model:
+    """`mobile` is the shipped network; `small` is a plain one that learns drawn scenes quickly."""
+    image = keras.Input((None, None, 3), name="image")
+    x = PadToStride()(keras.layers.Rescaling(1 / 58, -114 / 58)(image))
+    mobile = network == "mobile"
+    *skips, x = _mobile_encoder(x) if mobile else _small_encoder(x)
+    for skip, width in zip(skips[::-1], (64, 64, 32) if mobile else (32, 24), strict=True):
+        x = keras.layers.UpSampling2D(interpolation="bilinear")(
+            Conv(width, relu=False, gain=0.5)(x)
+        )
+        x = Conv(width, 3)(x + Conv(width, relu=False, gain=0.5)(skip))
+        if mobile and skip is skips[1]:
+            x = x + Conv(width, 3, gain=QUIET)(x)
+    # Each cell predicts its own 4 x 4 pixels: as sharp as two more levels, and nearly free.
+    cells = Conv(len(CLASS_NAMES) * VOTE_STRIDE**2, relu=False, gain=0.7)(
+        Conv(x.shape[-1] * 3 // 2)(x)
+    )
+    logits = CellsToPixels(VOTE_STRIDE, name="logits")(cells, image)
+    votes = Conv(3, relu=False, gain=0.1, name="votes")(x)
+    return keras.Model(image, {"logits": logits, "votes": votes}, name=f"unet_{network}")
+
+
+def _small_encoder(x: Tensor) -> list[Tensor]:
+    x = Conv(12, 3, 2)(x)
+    levels = []
+    for width in (24, 32, 48):
+        x = Conv(width, 3, 2)(x)
+        x = x + Conv(width, 3, gain=QUIET)(x)
+        levels.append(x)
+    return levels
+
+
+def _mobile_encoder(x: Tensor) -> list[Tensor]:
+    x = Conv(32, 3, 2, name="conv_stem")(x)
+    levels = []
+    for stage, (wide, narrow) in enumerate([(32, 32), (96, 64)]):
+        x = Conv(wide, 3, 2, name=f"blocks_{stage}_0")(x)
+        x = Conv(narrow, name=f"blocks_{stage}_1")(x)
+        levels.append(x)
+    for name, blocks in STAGES.items():
+        for index, block in enumerate(blocks):
+            x = _inverted_bottleneck(x, f"{name}_{index}", block, stride=1 if index else 2)
+        levels.append(x)
+    return levels
+
+
+def _inverted_bottleneck(x: Tensor, name: str, block: tuple[int, ...], stride: int) -> Tensor:
+    first, middle, expanded, channels = block
+    y = Conv(None, first, relu=False, name=f"{name}_dw_start")(x) if first else x
+    y = Conv(expanded, name=f"{name}_pw_exp")(y)
+    if middle:
+        y = Conv(None, middle, stride, name=f"{name}_dw_mid")(y)
+    y = Conv(channels, relu=False, gain=QUIET if stride == 1 else 1, name=f"{name}_pw_proj")(y)
+    return x + y if stride == 1 else y
