@@ -1,0 +1,33 @@
+"""Training settings from a TOML file and flags together, for `train` and `compare`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from pydantic import ValidationError
+
+from segmentation.errors import OptionError
+from segmentation.options import explain
+from segmentation.train_settings import TrainSettings
+
+Flags = Annotated[TrainSettings, Parameter(name="*")]
+
+
+def combine(config: Path | None, flags: TrainSettings) -> TrainSettings:
+    """Flags win. Paths in the file are relative to the file."""
+    if config is None:
+        return flags
+    try:
+        stored = tomllib.loads(config.read_text("utf-8-sig"))
+        fields = {name.replace("-", "_"): value for name, value in stored.items()}
+        if "from" in fields:
+            fields["start"] = fields.pop("from")
+        for name in ("data", "materials", "start"):
+            if fields.get(name) not in (None, "shipped", "imagenet"):
+                fields[name] = str(config.parent / str(fields[name]))
+        return TrainSettings(**fields | flags.model_dump(exclude_unset=True))
+    except ValidationError as error:
+        raise OptionError(f"{config}: {explain(error.errors())}") from None
+    except ValueError as error:
+        raise OptionError(f"{config} is not valid TOML: {error}") from None

@@ -1,0 +1,118 @@
+"""The routes that take an image."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import JSONResponse
+
+from segmentation.options import Options, parse_outputs
+from service import uploads
+from service.admission import Admission
+from service.observe import Metrics
+from service.schemas import IMAGE_BODY, BundleQuery, MaskQuery, replies
+from service.settings import Settings
+from service.work import Order
+from service.workers import Workers
+
+Handler = Callable[..., Awaitable[Response]]
+COPIES_OF_AN_UPLOAD = 4  # here, in the pipe's two ends, and in the worker
+BYTES_A_PIXEL = {
+    "json": 4,
+    "csv": 4,
+    "coco": 4,
+    "preview": 4,
+    "mask": 4,
+    "labels": 6,
+    "overlay": 9,
+    "crops": 16,
+}
+
+
+def image_routes(
+    settings: Settings, workers: Workers, admission: Admission, metrics: Metrics
+) -> APIRouter:
+    router = APIRouter()
+
+    def post(path: str, media_type: str) -> Callable[[Handler], Any]:
+        kind = JSONResponse if media_type == "application/json" else Response
+        return router.post(
+            path, response_class=kind, responses=replies(media_type), openapi_extra=IMAGE_BODY
+        )
+
+    async def answer(
+        request: Request,
+        options: Options,
+        outputs: tuple[str, ...],
+        media_type: str,
+        raw: bool = False,
+    ) -> Response:
+        zipped = media_type == "application/zip"
+        with admission.claim() as claim:
+            chunks = await uploads.receive(
+                request, settings, lambda n: admission.grow(claim, n * COPIES_OF_AN_UPLOAD)
+            )
+            arguments = (chunks, request.headers.get("content-type", ""), options.page, settings)
+            upload = await asyncio.to_thread(uploads.unpack, *arguments)
+            per_pixel = max(BYTES_A_PIXEL[name] for name in outputs) + 4 * (
+                not upload.scales_while_decoding
+            )
+            admission.grow(claim, upload.pixels * per_pixel)
+            admission.enqueue(claim)
+            plain = Options.model_construct(
+                **{name: getattr(options, name) for name in Options.model_fields}
+            )
+            reply = await workers.run(
+                Order(upload.data, upload.name, plain, outputs, zipped, raw),
+                request.is_disconnected,
+            )
+        metrics.coins.inc(reply.count)
+        for name, seconds in reply.seconds.items():
+            metrics.stages.labels(name).observe(seconds)
+        headers = {
+            "X-Coin-Count": str(reply.count),
+            "Server-Timing": ", ".join(
+                f"{name};dur={s * 1000:.2f}" for name, s in reply.seconds.items()
+            ),
+        }
+        if zipped:
+            headers["Content-Disposition"] = 'attachment; filename="coins.zip"'
+        return Response(reply.body, headers=headers, media_type=media_type)
+
+    @post("/mask", "image/png")
+    async def mask(request: Request, query: Annotated[MaskQuery, Query()]) -> Response:
+        """A palette PNG of the upright image's size: 0 background, 1 coin, 2 border."""
+        return await answer(request, query, ("mask",), "image/png", query.raw)
+
+    @post("/coins", "application/json")
+    async def coins(request: Request, query: Annotated[Options, Query()]) -> Response:
+        """Each coin's outline and measurements, in reading order."""
+        return await answer(request, query, ("json",), "application/json")
+
+    @post("/overlay", "image/jpeg")
+    async def overlay(request: Request, query: Annotated[Options, Query()]) -> Response:
+        """The photo with numbered outlines."""
+        return await answer(request, query, ("overlay",), "image/jpeg")
+
+    @post("/preview", "image/jpeg")
+    async def preview(request: Request, query: Annotated[Options, Query()]) -> Response:
+        """The upright photo as a small JPEG, for browsers that cannot show the original."""
+        return await answer(request, query, ("preview",), "image/jpeg")
+
+    @post("/csv", "text/csv")
+    async def csv(request: Request, query: Annotated[Options, Query()]) -> Response:
+        """A row for each coin."""
+        return await answer(request, query, ("csv",), "text/csv")
+
+    @post("/crops", "application/zip")
+    async def crops(request: Request, query: Annotated[Options, Query()]) -> Response:
+        """A full-resolution cut-out of each coin, and coins.csv."""
+        return await answer(request, query, ("crops", "csv"), "application/zip")
+
+    @post("/bundle", "application/zip")
+    async def bundle(request: Request, query: Annotated[BundleQuery, Query()]) -> Response:
+        """Several outputs from one upload."""
+        return await answer(request, query, parse_outputs(query.outputs), "application/zip")
+
+    return router

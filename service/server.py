@@ -1,0 +1,35 @@
+"""Start the workers, then listen."""
+
+import logging
+
+from service.settings import Settings
+from service.workers import Workers, log
+
+SHUTDOWN_SECONDS = 60
+
+
+def serve(settings: Settings) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    workers = Workers(settings)
+    try:
+        # Imported only now, so that the workers load their model in the meantime.
+        import uvicorn  # noqa: PLC0415
+
+        from service.app import create_app  # noqa: PLC0415
+
+        app = create_app(settings, workers)
+        log.info(
+            "Model %(name)s (%(precision)s) on %(device)s: %(device_reason)s.", workers.ready()
+        )
+        uvicorn.run(
+            app,
+            host=settings.host,
+            port=settings.port,
+            workers=1,
+            ws="none",
+            access_log=False,
+            log_config=None,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+    finally:
+        workers.close()
