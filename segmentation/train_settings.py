@@ -46,10 +46,10 @@ class TrainSettings(BaseModel):
     """How many epochs to train for."""
     steps_per_epoch: PositiveInt = 100
     """Batches in an epoch."""
-    batch_size: PositiveInt = 16
+    batch_size: PositiveInt = 8
     """Crops in a batch."""
-    crop: int = Field(192, ge=64, multiple_of=32)
-    """The side of a training crop in pixels."""
+    crop: int = Field(288, ge=64, multiple_of=32)
+    """A crop's side in pixels. Under about 256, the network learns to lean on the padding."""
     seed: int = Field(0, ge=0)
     """Decides the split, the crops and the first weights."""
 

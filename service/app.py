@@ -43,9 +43,7 @@ def create_app(settings: Settings, workers: Workers) -> FastAPI:
     admission = Admission(settings.queue * workers.count, settings.memory_mb * 2**20)
     metrics = Metrics(admission)
     guard = [_require_key(settings.api_key)] if settings.api_key else []
-    app.include_router(
-        image_routes(settings, workers, admission, metrics), prefix="/v1", dependencies=guard
-    )
+    app.include_router(image_routes(settings, workers, admission, metrics), dependencies=guard)
     description = workers.ready() | {
         "workers": workers.count,
         "limits": {

@@ -38,7 +38,10 @@ def image_routes(
     def post(path: str, media_type: str) -> Callable[[Handler], Any]:
         kind = JSONResponse if media_type == "application/json" else Response
         return router.post(
-            path, response_class=kind, responses=replies(media_type), openapi_extra=IMAGE_BODY
+            f"/v1{path}",
+            response_class=kind,
+            responses=replies(media_type),
+            openapi_extra=IMAGE_BODY,
         )
 
     async def answer(

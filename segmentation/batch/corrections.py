@@ -11,6 +11,7 @@ from segmentation.datasets.formats.folder import (
     Names,
     choose_categories,
     load_json,
+    plain,
     reading,
     require_shape,
 )
@@ -31,7 +32,11 @@ def read_corrections(
     found = defaultdict(list)
     with reading(path):
         for entry in coco.entries(path, document, coins):
-            found[names.find(entry.image["file_name"], path)].append(entry)
+            name = entry.image["file_name"]
+            photo = names.find(name, path)
+            if not plain(str(photo)).endswith("/" + plain(name).removeprefix("./").lstrip("/")):
+                raise DatasetError(f"{path} names {name}, which is not among the photos given.")
+            found[photo].append(entry)
     return found
 
 

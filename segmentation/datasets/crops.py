@@ -26,7 +26,7 @@ SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 175))
 SIZE_SHARES = (0.06, 0.13, 0.68, 0.13)
 EMPTY_SHARE = 0.13  # of the crops that are not real
 PASTED_OVER_REAL_SHARE = 0.3
-POOL = 512
+POOL = 384
 
 
 class Crops:

@@ -9,9 +9,10 @@ from segmentation.datasets.sprites import ANGLE, DISTANCE, SIDE, Sprite
 from segmentation.patches import Array
 
 
-def draw_face(rng: Generator) -> Sprite:
-    edge = _odd_edge(rng) if rng.random() < 0.25 else np.ones_like(ANGLE)
-    hole = _hole(rng) if rng.random() < 0.08 else np.zeros_like(ANGLE)
+def draw_face(rng: Generator, *, plain: bool = False) -> Sprite:
+    """With `plain`, always round and without a hole."""
+    edge = _odd_edge(rng) if rng.random() < 0.25 and not plain else np.ones_like(ANGLE)
+    hole = _hole(rng) if rng.random() < 0.08 and not plain else np.zeros_like(ANGLE)
     rim = 1 - s.disc(edge * rng.uniform(0.88, 0.95))
     relief = np.maximum.reduce([rim, _device(rng), _legend(rng), cv2.dilate(hole, np.ones((9, 9)))])
     colour = np.broadcast_to(s.metal(rng), (SIDE, SIDE, 3))
@@ -24,14 +25,16 @@ def draw_face(rng: Generator) -> Sprite:
 
 
 def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
-    """A rarer kind of coin made from common ones: polygonal, scalloped, holed or bimetallic."""
+    """A rarer kind of coin from common ones: harshly lit, odd in shape, holed or bimetallic."""
     rgba: Array = face.sizes[0].astype(np.float32)
     kind = rng.random()
-    if kind < 0.4:
+    if kind < 0.3:
+        rgba[..., :3] = _engraved(rng, rgba[..., :3])
+    elif kind < 0.55:
         stretch = s.RADIUS / _odd_edge(rng)
         x, y = (axis * stretch + SIDE / 2 - 0.5 for axis in (s.X, s.Y))
         rgba = cv2.remap(rgba, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
-    elif kind < 0.65:
+    elif kind < 0.78:
         hole = _hole(rng)
         rgba[..., :3] *= s.emboss(rng, cv2.dilate(hole, np.ones((11, 11))), 1.2)
         rgba[..., 3] *= 1 - hole
@@ -42,6 +45,13 @@ def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
         plug = other.sizes[0][..., :3] * gold / other.colour * rng.uniform(0.75, 1.2)
         rgba[..., :3] = s.blend(ring, plug, centre) * s.emboss(rng, centre, rng.uniform(0, 1))
     return Sprite(rgba[..., :3], rgba[..., 3] / 255)
+
+
+def _engraved(rng: Generator, rgb: Array) -> Array:
+    """As a catalogue's plate shows it: in hard, raking light, and often in black and white."""
+    detail = (rgb - cv2.GaussianBlur(rgb, (0, 0), 8)).mean(axis=2, keepdims=True)
+    base = rgb if rng.random() < 0.5 else np.full_like(rgb, rng.uniform(90, 190))
+    return np.asarray(base + detail * rng.uniform(30, 70) / (detail.std() + 1))
 
 
 def _odd_edge(rng: Generator) -> Array:
@@ -63,7 +73,7 @@ def _odd_edge(rng: Generator) -> Array:
 
 
 def _hole(rng: Generator) -> Array:
-    size = rng.uniform(0.15, 0.3)
+    size = rng.uniform(0.15, 0.33)
     square = 1 / np.maximum(np.abs(np.cos(ANGLE)), np.abs(np.sin(ANGLE)))
     return s.disc(size * square if rng.random() < 0.4 else size)
 

@@ -20,7 +20,7 @@ from segmentation.patches import Array, Patch, split_labels, widen
 
 T = TypeVar("T")
 MOST_PURSES = 700
-MOST_MINED = 1200
+MOST_MINED = 600
 MOST_COINS_A_PURSE = 8
 BACKGROUND_SIDE_PX = 640
 

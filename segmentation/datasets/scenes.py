@@ -32,7 +32,7 @@ def draw_scene(rng: Generator, materials: Materials, side: int, size: float) -> 
 
 def draw_decoy(rng: Generator, materials: Materials, side: int) -> Array:
     """A picture with no coins, but with things of a coin's size, as a close look shows them."""
-    size, kind = rng.uniform(0.12, 0.4) * side, rng.random()
+    size, kind = rng.uniform(24, 76), rng.random()
     if materials.negatives and kind < 0.35:
         return random_view(rng, pick(rng, materials.negatives), side)
     if kind < 0.5:
@@ -42,7 +42,7 @@ def draw_decoy(rng: Generator, materials: Materials, side: int) -> Array:
     rgb = _marked_background(rng, materials, side, size, 0 if with_props else rng.integers(1, 3))
     setting = Setting.random(rng, tilt=rng.random() < 0.35)
     canvas = Canvas(rng, rgb, np.zeros((side, side), np.int32), setting)
-    for _ in range(6 * with_props):
+    for _ in range(side // 30 * with_props):
         _add_prop(canvas, pick(rng, materials.props), size * rng.uniform(0.7, 1.3))
     return rgb
 
@@ -68,11 +68,11 @@ def add_coins(
     side = len(scene.rgb)
     had_coins = bool(scene.labels.any())
     canvas = Canvas(rng, scene.rgb, scene.labels, Setting.random(rng, tilt=tilt))
-    for _ in range(rng.choice([0, 0, 0, 1, 2, 4])):
+    for _ in range(rng.choice([0, 0, 1, 2, 3, 6])):
         _add_prop(canvas, pick(rng, materials.props), size * rng.uniform(0.6, 1.6))
 
     room = (side / size) ** 2 / np.linalg.det(canvas.setting.view)
-    count = min(36, round(room * rng.uniform(0.15, 0.4 if had_coins else 0.95)) + 1)
+    count = min(40, round(room * rng.uniform(0.05, 0.3 if had_coins else 0.95)) + 1)
     palette = _palette(rng, scene.rgb, keep=had_coins)
     laid = _lay_out(rng, count, size, side, canvas.setting.view)
     for centre, diameter, leaning in laid:

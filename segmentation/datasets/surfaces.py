@@ -45,7 +45,9 @@ def _ink(rng: Generator, rgb: Array) -> Array:
         return s.paint(rng)
     if kind < 0.5:
         return s.metal(rng) * float(rng.uniform(0.3, 1.25))
-    shade: Array = np.array(cv2.mean(rgb)[:3]) * float(rng.choice([0.4, 0.7, 1.3])) + float(rng.uniform(0, 40))
+    shade: Array = np.array(cv2.mean(rgb)[:3]) * float(rng.choice([0.4, 0.7, 1.3])) + float(
+        rng.uniform(0, 40)
+    )
     return shade
 
 

@@ -10,8 +10,9 @@ from segmentation.datasets.photo import LabelledPhoto, Scene, coin_size, rescale
 from segmentation.datasets.targets import make_targets
 from segmentation.evaluation.matching import Matching, match
 from segmentation.evaluation.pixels import count_pixels, pixel_scores
-from segmentation.inference.search import IDEAL_PX, OVERVIEW_SIDE
+from segmentation.inference.search import OVERVIEW_SIDE
 from segmentation.inference.segmenter import Segmenter
+from segmentation.inference.sightings import IDEAL_PX
 from segmentation.patches import Array
 from segmentation.result import DOUBTFUL_SCORE
 

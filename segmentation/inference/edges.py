@@ -104,7 +104,7 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
 
     done = iter(rings.split())
     return [
-        Region([next(done) for _ in pieces], [next(done) for _ in holes], sighting.score)
+        Region([next(done) for _ in pieces], [next(done) for _ in holes], 1 / (1 + math.exp(-sighting.evidence)))
         for sighting, pieces, holes in traced
     ]
 
@@ -164,11 +164,11 @@ def _sample(image: Array, points: Array) -> Array:
 def _settle_on_odds(rings: Rings, odds: Array) -> None:
     """Move out to where the odds are even; against another coin, to the pixel's own edge."""
     outward = rings.outward()
-    inner, outer = _sample(
-        odds, rings.points[:, None] + outward[:, None] * np.array([-0.5, 1.0])
-    ).T
+    inner, outer = _sample(odds, rings.points[:, None] + outward[:, None] * np.array([-0.5, 1.0])).T
     crossing = -0.5 + 1.5 * inner / np.maximum(inner - outer, 1e-6)
-    rings.points += outward * np.where((inner > 0) & (outer < 0), crossing, np.where(inner > 0, 0.45, 0))
+    rings.points += outward * np.where(
+        (inner > 0) & (outer < 0), crossing, np.where(inner > 0, 0.45, 0)
+    )
     rings.relax()
 
 

@@ -33,7 +33,9 @@ class Instances:
 
 
 def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
-    background, coin, border = cv2.split(logits if info.logit_gain == 1 else logits * info.logit_gain)
+    background, coin, border = cv2.split(
+        logits if info.logit_gain == 1 else logits * info.logit_gain
+    )
     # Dividing by the class weights undoes the training's lean to border, which fattens coins.
     lead = coin - border
     odds = border - background + math.log(info.beta) + _softplus(lead - math.log(info.alpha))
@@ -41,10 +43,14 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
     cast = votes[rows, columns]
     sizes = VOTE_UNIT_PX * np.exp(cast[:, 2].clip(-4, 3))
     middles = np.column_stack([columns, rows]) * VOTE_STRIDE + 2 + cast[:, :2] * sizes[:, None]
-    cells = np.zeros(votes.shape[:2], np.uint16)
+    cells: Array = np.zeros(votes.shape[:2], np.uint16)
     cells[rows, columns] = _group_votes(middles, sizes, cells.shape)
     count = int(cells.max()) + 1
-    labels = _label_pixels(cells, odds > FAINT_ODDS, lead) if count > 1 else np.zeros(odds.shape, np.uint16)
+    labels = (
+        _label_pixels(cells, odds > FAINT_ODDS, lead)
+        if count > 1
+        else np.zeros(odds.shape, np.uint16)
+    )
 
     owners = _at_cells(labels)[rows, columns].astype(np.intp)
     cell_odds = _at_cells(odds)[rows, columns]

@@ -9,13 +9,15 @@ import numpy as np
 from segmentation.inference.instances import Instances, find_instances
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid, View
-from segmentation.model_info import STRIDE
-from segmentation.patches import Array, Patch, split_labels, widen
+from segmentation.model_info import STRIDE, VOTE_STRIDE
+from segmentation.patches import Array, Patch, split_labels
 
 MAX_STRETCH = 0.15
+TINY_VIEW_PX, MAT_PX = 120, 32
 HINT_ODDS = -3.0
 MOST_HINTS = 6
-K=[0.7,2.2,30]
+K = [0.8, 0.7, 25, 0.35, 0.6]
+LEAST_EVIDENCE = -4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +26,8 @@ class Sighting:
     patch: Patch  # in the view's pixels
     box: Array  # (4,), in the picture's
     size: float  # its length in the picture's pixels
-    score: float
+    evidence: float  # the log-odds that it is one whole coin
     crowded: bool  # it touches another coin
-    f: tuple
     clipped: bool  # the view, and not the picture, cuts it off
 
     @property
@@ -39,12 +40,13 @@ class Look:
         self, network: Network, pyramid: Pyramid, box: Array, scale: float, *, twice: bool = False
     ) -> None:
         """With `twice`, the mean of the view and of the view turned half round."""
-        self.box, self.scale, self._extent, self._info = box, scale, pyramid.extent, network.info
+        self.box, self.scale, self._info = box, scale, network.info
+        self._inner_sides = [*(box[:2] > 1).tolist(), *(box[2:] < pyramid.extent - 1).tolist()]
         width, height = (_whole_strides(side * scale) for side in (box[2:] - box[:2]).tolist())
         self.view: View = pyramid.view(box, (width, height))
-        self.logits, self._votes = network(self.view.rgb)
+        self.logits, self._votes = _predict(network, self.view.rgb)
         if twice and not (width % STRIDE or height % STRIDE):
-            logits, votes = network(cv2.flip(self.view.rgb, -1))
+            logits, votes = _predict(network, cv2.flip(self.view.rgb, -1))
             self.logits = cv2.addWeighted(self.logits, 0.5, cv2.flip(logits, -1), 0.5, 0)
             self._votes = (self._votes + votes[::-1, ::-1] * np.array([-1, -1, 1], np.float32)) / 2
 
@@ -53,11 +55,14 @@ class Look:
         self.odds, self.labels = found.odds, found.labels
         if found.sizes.max() < smallest_px:
             return []
-        return [
-            self._sighting(number, patch, found)
-            for number, patch in split_labels(found.labels).items()
+        patches = split_labels(found.labels)
+        crowded = _crowded(found.labels) if len(patches) > 1 else set()
+        seen = [
+            self._sighting(patch, found, number, number in crowded)
+            for number, patch in patches.items()
             if found.sizes[number] >= smallest_px
         ]
+        return [sighting for sighting in seen if sighting.evidence > LEAST_EVIDENCE]
 
     def hints(self) -> list[tuple[Array, float]]:
         """The box and size of the likeliest places that fell short of being a coin."""
@@ -78,36 +83,41 @@ class Look:
     def to_picture(self, points: Array) -> Array:
         return np.asarray(self.view.origin + points * self.view.step)
 
-    def _sighting(self, number: int, patch: Patch, found: Instances) -> Sighting:
+    def _sighting(self, patch: Patch, found: Instances, number: int, crowded: bool) -> Sighting:
         rows, columns = patch.window
         height, width = found.labels.shape
-        around = found.labels[widen(patch.window, 1, (height, width))]
         reaches = (columns.start == 0, rows.start == 0, columns.stop == width, rows.stop == height)
-        inner = (*(self.box[:2] > 1), *(self.box[2:] < self._extent - 1))
-        length = float(found.sizes[number])
-        grown = cv2.dilate((around == number).view(np.uint8), np.ones((3, 3), np.uint8))
-        crowded = bool(((around != number) & (around > 0) & grown.view(bool)).any())
+        length = max(1.0, float(found.sizes[number]))
         fill = patch.area / (math.pi / 4 * length**2)
+        least_fill = K[3] if crowded or any(reaches) else K[4]
+        # High where the network is sure, its votes agree, and the pixels fill the voted size.
+        evidence = K[0] * found.certainty[number] + K[1] - K[2] * found.scatter[number] - 12 * max(0, least_fill - fill)
+        corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]])
         return Sighting(
             look=self,
             patch=patch,
-            box=self.to_picture(
-                np.array([[columns.start, rows.start], [columns.stop, rows.stop]])
-            ).ravel(),
+            box=self.to_picture(corners).ravel(),
             size=length / self.scale,
-            score=_score(
-                found.certainty[number], found.scatter[number], fill, crowded or any(reaches)
-            ),
-            crowded=crowded,f=(found.certainty[number],found.scatter[number],fill),
-            clipped=any(a and b for a, b in zip(reaches, inner, strict=True)),
+            evidence=float(evidence),
+            crowded=crowded,
+            clipped=any(a and b for a, b in zip(reaches, self._inner_sides, strict=True)),
         )
 
 
-def _score(certainty: float, scatter: float, fill: float, hidden: bool) -> float:
-    """High where the network is sure, its votes agree, and the pixels fill the voted size."""
-    odds = K[0] * certainty + K[1] - K[2] * scatter
-    odds -= 12 * max(0.0, (0.25 if hidden else 0.45) - fill)
-    return 1 / (1 + math.exp(-max(odds, -30)))
+def _predict(network: Network, rgb: Array) -> tuple[Array, Array]:
+    """A tiny view is first laid on more of its own background, as training never shows one."""
+    if min(rgb.shape[:2]) >= TINY_VIEW_PX:
+        return network(rgb)
+    rim = np.sort(np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]]), axis=0)
+    logits, votes = network(cv2.copyMakeBorder(rgb, MAT_PX, MAT_PX, MAT_PX, MAT_PX, cv2.BORDER_CONSTANT, value=rim[len(rim) // 2].tolist()))
+    cells = MAT_PX // VOTE_STRIDE
+    return logits[MAT_PX:-MAT_PX, MAT_PX:-MAT_PX], votes[cells:-cells, cells:-cells]
+
+
+def _crowded(labels: Array) -> set[int]:
+    highest = np.asarray(cv2.dilate(labels, np.ones((3, 3), np.uint8)))
+    meeting = np.flatnonzero((highest != labels) & (labels > 0))
+    return {*labels.take(meeting).tolist(), *highest.take(meeting).tolist()}
 
 
 def _whole_strides(length: float) -> int:

@@ -14,6 +14,7 @@ TOUCH_GAP = 0.03  # of the smaller coin's diameter
 BITE = 0.02  # a dent of this share of the area, beside another coin, is that coin lying on top
 LONE_BITE = 0.1
 OUTLINE_NOISE = 0.007  # an outline this near its ellipse is one, and the ellipse is steadier
+SMOOTH_SHARE = 0.75
 _TURNS = np.linspace(0, np.pi, 90, endpoint=False)
 DIRECTIONS = np.array([np.cos(_TURNS), np.sin(_TURNS)], np.float32)
 
@@ -82,6 +83,8 @@ def _coin(
         long_axis, short_axis = _ellipse_axes(pieces[0])
         if longest < long_axis * (1 + OUTLINE_NOISE):
             longest, shortest = long_axis, short_axis
+        elif trimmed := _ellipse_without_bumps(rim):
+            longest, shortest = trimmed
     left, top, right, bottom = box.round(2).tolist()
     return Coin(
         id=number,
@@ -124,6 +127,18 @@ def _ellipse_axes(m: dict[str, float]) -> tuple[float, float]:
     return 4 * math.sqrt((mean + half_gap) / m["m00"]), 4 * math.sqrt(
         max(0, mean - half_gap) / m["m00"]
     )
+
+
+def _ellipse_without_bumps(rim: Array) -> tuple[float, float] | None:
+    """The axes of a coin that is an ellipse but for a bump of shadow or of a neighbour."""
+    kept = rim
+    for _ in range(3):
+        centre, axes, angle = cv2.fitEllipse(kept)
+        local = (rim.view(np.complex64)[:, 0] - complex(*centre)) * np.exp(-1j * math.radians(angle))
+        miss = np.abs(np.hypot(local.real / axes[0], local.imag / axes[1]) * 2 - 1)
+        order = np.argsort(miss)[: round(SMOOTH_SHARE * len(rim))]
+        kept = rim[order]
+    return (max(axes), min(axes)) if miss[order[-1]] < OUTLINE_NOISE else None
 
 
 def _whole_coin(rim: Array, free: Array, visible: float) -> tuple[list[float], float, float] | None:

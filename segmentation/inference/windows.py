@@ -12,6 +12,7 @@ from segmentation.patches import Array
 
 CONTEXT_PX = 22  # of the surroundings, on each side of a place
 TILE_OVERLAP_PX = 160  # more than the largest coin that a look is trusted with
+SMALLEST_SIDE_PX = 128
 CELL_PX = 8
 LOOK_COST_PX = 20_000  # a look's fixed cost, in pixels of the network's time
 
@@ -44,7 +45,7 @@ def _spans(start: float, stop: float, limit: float) -> list[tuple[float, float]]
     length = min(stop, limit) - start
     count = max(1, math.ceil((length - TILE_OVERLAP_PX) / (MAX_INPUT_SIDE - TILE_OVERLAP_PX)))
     each = (length + (count - 1) * TILE_OVERLAP_PX) / count
-    each = min(limit, math.ceil(each / STRIDE) * STRIDE)
+    each = min(limit, max(SMALLEST_SIDE_PX, math.ceil(each / STRIDE) * STRIDE))
     firsts = (
         np.linspace(start, start + length - each, count)
         if count > 1

@@ -22,7 +22,7 @@ from segmentation.training.losses import PixelLoss, VoteLoss, make_loss, weights
 from segmentation.training.metrics import PixelScores, UserMetric
 from segmentation.training.run import Run
 
-VALIDATION_CROPS = 128
+VALIDATION_PIXELS = 4_000_000
 REUSE = 2
 
 
@@ -55,7 +55,7 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
     training, held_out = split_photos(settings)
     rng = np.random.default_rng(settings.seed)
     with closing(Crops(held_out, Materials(rng, drawn=60), settings.crop, 1.0)) as unseen:
-        validation = unseen.validation(rng, VALIDATION_CROPS)
+        validation = unseen.validation(rng, min(128, VALIDATION_PIXELS // settings.crop**2 + 1))
     materials = Materials(rng, settings.materials)
     with closing(Crops(training, materials, settings.crop, settings.real_share)) as crops:
         if (run / "last.keras").exists():
@@ -78,7 +78,7 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
                 initial_epoch=done,
                 epochs=settings.epochs,
                 steps_per_epoch=settings.steps_per_epoch,
-                callbacks=[*_mining(model, crops, settings), *make_callbacks(settings, run, done)],
+                callbacks=[_mining(model, crops, settings), *make_callbacks(settings, run, done)],
                 shuffle=False,
                 verbose=0,
             )
@@ -88,26 +88,23 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
     return run / "model.onnx"
 
 
-def _mining(
-    model: keras.Model, crops: Crops, settings: TrainSettings
-) -> list[keras.callbacks.Callback]:
+def _mining(model: keras.Model, crops: Crops, settings: TrainSettings) -> keras.callbacks.Callback:
     def coin_pixels(images: Array) -> Array:
         batches = np.array_split(images, -(-len(images) // settings.batch_size))
-        logits = (model.predict_on_batch(batch)["logits"][:, ::2, ::2] for batch in batches)
-        return np.concatenate(
-            [(part[..., COIN] > part[..., BACKGROUND] - 1).sum(axis=(1, 2)) for part in logits]
-        )
+        logits = np.concatenate([model.predict_on_batch(b)["logits"][:, ::4, ::4] for b in batches])
+        return np.asarray((logits[..., COIN] > logits[..., BACKGROUND] - 1).sum(axis=(1, 2)))
 
     def mine(epoch: int, _logs: object) -> None:
-        crops.mine(np.random.default_rng([settings.seed, epoch, 1]), settings.mine, coin_pixels)
+        if settings.mine:
+            crops.mine(np.random.default_rng([settings.seed, epoch, 1]), settings.mine, coin_pixels)
 
-    return [keras.callbacks.LambdaCallback(on_epoch_begin=mine)] if settings.mine else []
+    return keras.callbacks.LambdaCallback(on_epoch_begin=mine)
 
 
 def _loss(settings: TrainSettings, crops: Crops) -> PixelLoss:
     alpha, beta = settings.alpha, settings.beta
     if alpha == "auto" or beta == "auto":
-        _, targets = crops.validation(np.random.default_rng(settings.seed), VALIDATION_CROPS)
+        _, targets = crops.validation(np.random.default_rng(settings.seed), 64)
         by_frequency = weights_from_frequencies(targets["logits"])
         alpha = by_frequency[0] if alpha == "auto" else alpha
         beta = by_frequency[1] if beta == "auto" else beta

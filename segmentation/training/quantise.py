@@ -47,7 +47,6 @@ def quantise(source: Path, path: Path, data: Path) -> float:
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
             reduce_range=True,  # 7-bit weights cannot saturate on processors without VNNI
-            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.05},
         )
         save_model(onnx.load(scratch), exact.info.model_copy(update={"precision": "int8"}), scratch)
         small = Network(scratch, "cpu", 1)

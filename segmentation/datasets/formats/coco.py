@@ -35,16 +35,10 @@ def read(folder: Folder) -> list[LabelledPhoto]:
         label for path, d in documents.items() for label in used_labels(path, d)
     )
     photos: dict[Path, LabelledPhoto] = {}
-    labelled_by: dict[Path, Path] = {}
     for path, document in documents.items():
         with reading(path):
             for entry in entries(path, document, coins):
-                image = folder.names.find(entry.image["file_name"], path)
-                if image in labelled_by:
-                    raise DatasetError(
-                        f"{image} is labelled twice, in {labelled_by[image]} and {path}. Keep one."
-                    )
-                labelled_by[image] = path
+                image = folder.claim(entry.image["file_name"], path)
                 source, tags = (
                     str(entry.image.get("source", "")),
                     tuple(map(str, entry.image.get("tags") or ())),

@@ -122,8 +122,20 @@ class Folder:
     def __init__(self, root: Path, categories: Sequence[str]) -> None:
         self.root, self.categories = root, categories
         self.files = walk(root)
-        self.names = Names(self.files)
+        self._names = Names(self.files)
+        self._claims: dict[Path, str] = {}
         self.images = [path for path in self.files if path.suffix.lower() in IMAGE_SUFFIXES]
+
+    def claim(self, name: str, label: Path) -> Path:
+        """The image that a label names, which no other label may name too."""
+        image = self._names.find(name, label)
+        if image in self._claims:
+            raise DatasetError(
+                f"{self._claims[image]} and {name} in {label} both lead to {image}: "
+                "an image is missing, or is labelled twice."
+            )
+        self._claims[image] = f"{name} in {label}"
+        return image
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [path for path in self.files if path.suffix.lower() in suffixes]

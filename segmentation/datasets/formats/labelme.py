@@ -31,7 +31,7 @@ def read(folder: Folder) -> list[LabelledPhoto]:
     photos = []
     for path, document in documents.items():
         with reading(path):
-            image = folder.names.find(document["imagePath"], path)
+            image = folder.claim(document["imagePath"], path)
         shapes = [shape for shape in document["shapes"] if str(shape["label"]) in wanted]
         stated = document.get("imageHeight"), document.get("imageWidth")
         photos.append(LabelledPhoto(image, partial(_draw, path, image, shapes, stated)))

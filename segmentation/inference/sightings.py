@@ -1,0 +1,88 @@
+"""Judging sightings together: which repeat each other, and which fit the rest of the photo."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from segmentation.inference.looks import Sighting
+from segmentation.patches import Array
+
+IDEAL_PX = 54  # the size at which the network sees a coin best
+SURE = 3.0  # evidence past which another look would change nothing
+SMALLEST_PX, SMALLEST_SHARE = 16, 0.01  # of the long side: the smallest coins that are promised
+C = [2.5, 1.5, 3.0, 1.0]
+
+
+def in_context(seen: list[Sighting], extent: Array) -> list[Sighting]:
+    """Weigh each sighting by how likely a coin of its size is in this photo."""
+    smallest = max(SMALLEST_PX, SMALLEST_SHARE * float(extent.max()))
+    sure = [sighting.size for sighting in seen if sighting.evidence > SURE + 1]
+    low, high = (min(sure), max(sure)) if sure else (0, math.inf)
+
+    def prior(size: float) -> float:
+        # Coins in one photo are of a size; specks are mostly print and weave; and a round thing
+        # that fills the frame is what the photo was taken of.
+        odd = max(low / size, size / high, 1)
+        return (
+            C[3] * bool(sure)
+            - C[0] * min(1, 2 * math.log2(odd))
+            - C[1] * (size < 2.5 * smallest)
+            + C[2] * (size > 0.5 * extent.min() and high > size / 2)
+        )
+
+    return [replace(s, evidence=s.evidence + prior(s.size)) for s in seen if s.size > 0.75 * smallest]
+
+
+def _rank(sighting: Sighting) -> float:
+    """Of two sightings, prefer the surer, the better sized, and the whole to a part."""
+    misfit = abs(np.log(sighting.seen_px / IDEAL_PX))
+    return float(min(sighting.evidence, SURE + 1) - misfit + np.log(sighting.size))
+
+
+def distinct(
+    seen: list[Sighting],
+    *,
+    sure_only: bool = False,
+    first: Collection[Sighting] = (),
+) -> list[Sighting]:
+    """Drop sightings that repeat a better one from another look; with `sure_only`, a sure one."""
+    if len({sighting.look for sighting in seen}) < 2:
+        return seen
+    ranked = sorted(seen, key=lambda s: (s not in first, -_rank(s)))
+    left, top, right, bottom = np.array([s.box for s in ranked]).T.copy()
+    alive = np.ones(len(ranked), bool)
+    for index, best in enumerate(ranked):
+        if not alive[index] or (sure_only and best.evidence < SURE):
+            continue
+        near = (
+            alive
+            & (left < right[index])
+            & (right > left[index])
+            & (top < bottom[index])
+            & (bottom > top[index])
+        )
+        for other in np.flatnonzero(near).tolist():
+            if (
+                other > index
+                and ranked[other].look is not best.look
+                and _overlap(best, ranked[other]) > 0.5
+            ):
+                alive[other] = False
+    return [sighting for sighting, keep in zip(ranked, alive, strict=True) if keep]
+
+
+def _overlap(one: Sighting, other: Sighting) -> float:
+    """The share of the smaller sighting that lies in the larger one."""
+    small, large = (one, other) if one.size < other.size else (other, one)
+    shared = np.minimum(small.box[2:], large.box[2:]) - np.maximum(small.box[:2], large.box[:2])
+    if shared.prod() < 0.3 * (small.box[2:] - small.box[:2]).prod():
+        return 0.0
+    rows, columns = np.nonzero(small.patch.mask[::3, ::3])
+    own = np.column_stack([columns, rows]) * 3 + (small.patch.left + 0.5, small.patch.top + 0.5)
+    there = (small.look.to_picture(own) - large.look.view.origin) / large.look.view.step
+    x, y = np.floor(there - (large.patch.left, large.patch.top)).astype(int).T
+    height, width = large.patch.mask.shape
+    within = (x >= 0) & (y >= 0) & (x < width) & (y < height)
+    return float(large.patch.mask[y[within], x[within]].sum()) / max(1, len(x))

@@ -1,0 +1,64 @@
+import cv2
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from segmentation.classes import BORDER, COIN, CONTACT, paint_classes
+from segmentation.datasets.targets import make_targets
+from segmentation.datasets.trays import circle
+from segmentation.patches import Patch, join_labels, split_labels
+
+SHAPE = (120, 160)
+discs = st.lists(st.tuples(st.floats(-10, 170), st.floats(-10, 130), st.floats(6, 90)), max_size=7)
+
+
+def patches(discs, shape=SHAPE):
+    return [Patch.from_rings([circle(*disc)], shape) for disc in discs]
+
+
+def test_a_rectangle_covers_exactly_its_pixels():
+    patch = Patch.from_rings([np.array([[2.0, 3], [7, 3], [7, 5], [2, 5]])], SHAPE)
+    assert (patch.left, patch.top, patch.mask.tolist()) == (2, 3, [[True] * 5] * 2)
+
+
+@given(discs)
+def test_a_disc_covers_the_pixels_whose_centres_it_holds(discs):
+    y, x = np.indices(SHAPE) + 0.5
+    for (cx, cy, diameter), patch in zip(discs, patches(discs), strict=True):
+        depth = diameter / 2 - np.hypot(x - cx, y - cy)
+        drawn = join_labels([patch], SHAPE) > 0
+        assert (drawn == (depth > 0))[np.abs(depth) > 0.01].all()
+
+
+@given(discs)
+def test_labels_survive_splitting_into_patches(discs):
+    labels = join_labels(patches(discs), SHAPE)
+    again = np.zeros_like(labels)
+    for number, patch in split_labels(labels).items():
+        again[patch.window][patch.mask] = number
+    assert (again == labels).all()
+
+
+def test_the_border_is_four_percent_of_the_diameter_and_at_least_two_pixels():
+    for diameter, band in ((200, 8), (20, 2)):
+        row = paint_classes(patches([(150, 150, diameter)], (300, 300)), (300, 300))[150]
+        assert ((row == BORDER).sum(), (row > 0).sum()) == (2 * band, diameter)
+
+
+def test_the_frame_is_not_a_coins_edge():
+    assert paint_classes(patches([(0, 60, 80)]), SHAPE)[60, 0] == COIN
+
+
+@given(discs)
+def test_the_insides_of_two_coins_never_touch(discs):
+    labels = join_labels(patches(discs), SHAPE)
+    for classes in (paint_classes(patches(discs), SHAPE), make_targets(labels.astype(int))[0]):
+        assert ((classes > 0) == (labels > 0)).all()
+        count, parts = cv2.connectedComponents((classes == COIN).astype(np.uint8))
+        assert all(len(set(labels[parts == part])) == 1 for part in range(1, count))
+
+
+def test_contact_is_the_border_between_coins_only():
+    labels = join_labels(patches([(45, 60, 70), (115, 60, 70)]), SHAPE).astype(int)
+    row = make_targets(labels)[0][60]
+    assert row[[10, 79, 80, 149]].tolist() == [BORDER, CONTACT, CONTACT, BORDER]

@@ -1,0 +1,241 @@
+import io
+
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from segmentation import CoinsegError, Segmenter, pretrained, render
+from segmentation.datasets.trays import circle, draw_tray, grid
+from segmentation.patches import Patch, join_labels
+from tests.helpers import SIX, encoded, iou
+
+BLUE = (40, 70, 120)
+
+
+def centres(result):
+    return np.array([coin.center for coin in result.coins])
+
+
+def silhouette(rings, shape):
+    return join_labels([Patch.from_rings(rings, shape)], shape) > 0
+
+
+@pytest.mark.parametrize("model", [None, pretrained.FLOAT_MODEL])
+def test_the_pompeii_photo_has_24_coins(model):
+    assert Segmenter(model).segment(skimage.data.coins()).count == 24
+
+
+def test_the_count_survives_a_flip_a_turn_halving_and_jpeg(segmenter):
+    photo = skimage.data.coins()
+    half = cv2.resize(photo, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    for changed in (photo[:, ::-1], np.rot90(photo), half, encoded(photo, "JPEG", quality=60)):
+        assert segmenter.segment(changed).count == 24
+
+
+def test_a_path_bytes_and_an_array_give_the_same_coins(segmenter, tray, tray_png, tmp_path):
+    (path := tmp_path / "tray").write_bytes(tray_png)
+    results = [segmenter.segment(source) for source in (tray, tray_png, path, str(path))]
+    assert all((result.mask == results[0].mask).all() for result in results)
+
+
+def test_coins_lie_where_they_were_drawn_in_reading_order(segmenter, tray):
+    result = segmenter.segment(tray)
+    assert [coin.id for coin in result.coins] == [1, 2, 3, 4, 5, 6]
+    assert np.abs(centres(result) - np.array(SIX)[:, :2]).max() < 0.5
+    assert not any(c.covered or c.cut_off or c.touches for c in result.coins)
+
+
+def test_the_mask_agrees_with_the_coins(segmenter, tray):
+    result = segmenter.segment(tray)
+    assert (result.mask.shape, set(np.unique(result.mask))) == (tray.shape[:2], {0, 1, 2})
+    assert cv2.connectedComponents((result.mask == 1).astype(np.uint8))[0] - 1 == result.count
+    for coin in result.coins:
+        assert (result.labels == coin.id).sum() == pytest.approx(coin.area_px, rel=0.005)
+
+
+def test_the_raw_mask_is_the_networks_own_and_not_shifted(segmenter, tray):
+    result = segmenter.segment(tray, raw=True)
+    assert (result.raw_classes != result.mask).any()
+    assert iou(result.raw_classes > 0, result.mask > 0) > 0.93
+
+
+@given(st.integers(1, 900), st.integers(1, 900), st.integers(0, 255))
+def test_a_blank_image_of_any_size_has_no_coins(segmenter, height, width, grey):
+    result = segmenter.segment(np.full((height, width, 3), grey, np.uint8))
+    assert (result.count, result.mask.shape, result.mask.any()) == (0, (height, width), False)
+
+
+@pytest.mark.parametrize("name", ["page", "text", "brick", "gravel", "chelsea"])
+def test_real_photos_without_coins_have_none(segmenter, name):
+    assert segmenter.segment(getattr(skimage.data, name)()).count == 0
+
+
+def test_two_touching_coins_are_two_and_say_so(segmenter):
+    result = segmenter.segment(
+        draw_tray((300, 400), [(140, 150, 120), (260, 150, 120)], paper=BLUE)
+    )
+    assert [(c.touches, c.covered) for c in result.coins] == [([2], False), ([1], False)]
+
+
+def test_a_covered_coin_is_flagged_and_keeps_its_whole_diameter(segmenter):
+    result = segmenter.segment(draw_tray((400, 500), [(200, 200, 160), (300, 200, 160)], 1, BLUE))
+    assert [coin.covered for coin in result.coins] == [True, False]
+    assert [c.diameter_px for c in result.coins] == pytest.approx([160, 160], rel=0.02)
+    assert result.coins[0].area_px < 0.8 * result.coins[1].area_px
+
+
+def test_a_cut_off_coin_is_flagged_and_keeps_its_whole_diameter(segmenter):
+    result = segmenter.segment(draw_tray((400, 500), [(20, 200, 140), (300, 200, 140)], 1, BLUE))
+    assert [coin.cut_off for coin in result.coins] == [True, False]
+    assert result.coins[0].diameter_px == pytest.approx(140, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("shape", "discs"),
+    [
+        pytest.param((800, 800), [(400, 400, 780)], id="one fills the frame"),
+        pytest.param((600, 800), grid(3, 4, 16, 200), id="16 px"),
+        pytest.param((3000, 4000), grid(3, 4, 40, 1000), id="a hundredth of the long side"),
+        pytest.param(
+            (1500, 2000), [(600, 750, 1000), (1500, 400, 60), (1600, 1100, 200)], id="mixed"
+        ),
+        pytest.param((200, 4000), grid(1, 20, 150, 200), id="a long strip"),
+    ],
+)
+def test_any_scale_needs_no_setting(segmenter, shape, discs):
+    result = segmenter.segment(draw_tray(shape, discs, 1, BLUE))
+    found = sorted(coin.diameter_px for coin in result.coins)
+    assert found == pytest.approx(sorted(disc[2] for disc in discs), rel=0.01, abs=0.6)
+
+
+def test_a_thousand_coins_on_100_megapixels_are_each_found_once(segmenter):
+    discs = grid(25, 40, 250, 316)
+    result = segmenter.segment(encoded(draw_tray((7900, 12640), discs, 1, BLUE), "JPEG"))
+    assert result.count == 1000
+    assert np.abs(centres(result) - np.array(discs)[:, :2]).max() < 5
+
+
+def test_diameters_are_true_to_three_in_a_thousand(segmenter):
+    rng, errors = np.random.default_rng(0), []
+    for seed, paper in enumerate([BLUE, (245, 245, 240), (15, 15, 15), (150, 30, 40)]):
+        discs = [
+            (x + rng.random(), y + rng.random(), rng.uniform(190, 330))
+            for x, y, _ in grid(4, 6, 0, 400)
+        ]
+        result = segmenter.segment(
+            encoded(draw_tray((1600, 2400), discs, seed, paper), "JPEG", quality=92)
+        )
+        errors += [c.diameter_px / disc[2] - 1 for c, disc in zip(result.coins, discs, strict=True)]
+    assert np.median(np.abs(errors)) < 0.003
+    assert abs(np.median(errors)) < 0.001
+
+
+@pytest.mark.parametrize(
+    "radius",
+    [
+        pytest.param(
+            lambda a: np.cos(np.pi / 7) / np.cos(a % (2 * np.pi / 7) - np.pi / 7), id="heptagon"
+        ),
+        pytest.param(lambda a: 0.95 + 0.05 * np.cos(12 * a), id="scalloped"),
+        pytest.param(lambda a: 0.9 + 0.06 * np.cos(2 * a) + 0.04 * np.sin(5 * a), id="hammered"),
+    ],
+)
+def test_coins_that_are_not_round_keep_their_shape(segmenter, radius):
+    turns = np.linspace(0, 2 * np.pi, 700, endpoint=False)
+    ring = 500 + 200 * radius(turns)[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+    result = segmenter.segment(draw_tray((1000, 1000), [[ring]], 1, BLUE))
+    assert iou(result.mask > 0, silhouette([ring], (1000, 1000))) > 0.985
+
+
+def test_a_holed_coin_is_one_coin_and_its_hole_is_background(segmenter):
+    rings = [circle(300, 250, 200), circle(300, 250, 46)]
+    result = segmenter.segment(draw_tray((500, 600), [rings], 1, BLUE))
+    assert (result.count, len(result.coins[0].holes), result.mask[250, 300]) == (1, 1, 0)
+    assert iou(result.mask > 0, silhouette(rings, (500, 600))) > 0.985
+
+
+def test_a_huge_cut_out_has_no_steps_and_no_rim_of_background(segmenter):
+    photo = draw_tray((3000, 4000), [(2000, 1500, 2000)], 1, (0, 0, 255))
+    result = segmenter.segment(encoded(photo, "JPEG", quality=95, subsampling=0))
+    outline = result.coins[0].outline
+    assert np.abs(np.hypot(*(outline - (2000, 1500)).T) - 1000).max() < 2
+    ((_, png),) = render(result, "crops")
+    red, _, blue, alpha = np.asarray(Image.open(io.BytesIO(png)), int).transpose(2, 0, 1)
+    assert ((blue - red > 120) & (alpha > 127)).sum() < 20
+    assert ((alpha > 0) & (alpha < 255)).sum() > 6000
+
+
+def test_crooked_rows_are_read_as_rows(segmenter):
+    discs = [(100 + 130 * c, 120 + 140 * r + 22 * c, 100) for r in range(3) for c in range(8)]
+    result = segmenter.segment(draw_tray((700, 1150), discs, 1, BLUE))
+    assert np.abs(centres(result) - np.array(discs)[:, :2]).max() < 2
+
+
+@pytest.mark.parametrize(
+    ("options", "source"),
+    [
+        ({"px_per_mm": 5}, "px_per_mm given"),
+        ({"dpi": 127}, "127 dpi given"),
+        ({"dpi": "file"}, "127 dpi stated by the file"),
+        ({"reference_mm": 29, "reference": "largest"}, "coin 6 taken as 29 mm"),
+        ({"reference_mm": 16.25, "reference": "smallest"}, "coin 2 taken as 16.25 mm"),
+        ({"reference_mm": 23.25, "reference": 3}, "coin 3 taken as 23.25 mm"),
+    ],
+)
+def test_every_scale_gives_the_true_millimetres(segmenter, tray, options, source):
+    result = segmenter.segment(encoded(tray, dpi=(127, 127)), **options)
+    assert result.scale.source == source
+    assert [c.diameter_mm for c in result.coins] == pytest.approx(
+        [d / 5 for *_, d in SIX], rel=0.005
+    )
+
+
+def test_a_files_dpi_is_used_only_on_request(segmenter, tray):
+    result = segmenter.segment(encoded(tray, dpi=(72, 72)))
+    assert (result.scale, result.coins[0].diameter_mm) == (None, None)
+
+
+def test_coins_are_named_by_size_and_totalled(segmenter, tray):
+    result = segmenter.segment(tray, px_per_mm=5, currency="euro")
+    assert [c.name for c in result.coins] == [
+        "2 euro",
+        "1 cent",
+        "1 euro",
+        "2 cent",
+        "20 cent",
+        None,
+    ]
+    assert (result.total, result.unnamed) == (3.23, 1)
+
+
+def test_a_coin_that_two_names_fit_stays_unnamed(segmenter, tray):
+    result = segmenter.segment(tray, px_per_mm=5, currency="a:29:1,b:29.2:2,c:16.25:5")
+    assert (result.coins[5].name, result.total, result.unnamed) == (None, 5, 5)
+
+
+def test_an_excluded_coin_leaves_the_others_their_ids(segmenter, tray):
+    result = segmenter.segment(tray, exclude=[2])
+    assert ([coin.id for coin in result.coins], result.mask[120, 310]) == ([1, 3, 4, 5, 6], 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"dpi": "file"}, "states no DPI"),
+        ({"dpi": 300, "px_per_mm": 4}, "one scale"),
+        ({"reference_mm": 20}, "which is the reference"),
+        ({"reference_mm": 20, "reference": 9}, "no coin 9"),
+        ({"currency": "euro"}, "needs a scale"),
+        ({"currency": "yen", "dpi": 300}, "cannot read 'yen'"),
+        ({"dpi": float("nan")}, "dpi"),
+        ({"background": "mauvish"}, "background"),
+        ({"dip": 300}, "dip"),
+    ],
+)
+def test_bad_options_name_their_cause(segmenter, tray, options, cause):
+    with pytest.raises(CoinsegError, match=cause):
+        segmenter.segment(encoded(tray, "JPEG", exif=Image.Exif()), **options)

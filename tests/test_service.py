@@ -1,0 +1,281 @@
+import io
+import json
+import signal
+import socket
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import httpx
+import numpy as np
+import onnx
+import psutil
+import pytest
+import schemathesis
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from segmentation import pretrained, render
+from segmentation.datasets.trays import draw_tray, grid
+from tests.helpers import Service, coinseg, csv_rows, decoded, encoded, wait_until
+from tests.test_images import png_header
+
+
+@pytest.fixture(scope="module")
+def slow_image():
+    return encoded(draw_tray((3000, 4000), grid(30, 40, 80, 100)), "JPEG")
+
+
+def begin_upload(service, length, sent=b"x"):
+    connection = socket.create_connection(("127.0.0.1", service.port), timeout=20)
+    head = f"POST /v1/coins HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
+    connection.sendall(head.encode() + sent)
+    return connection
+
+
+def workers_of(service):
+    children = psutil.Process(service.process.pid).children()
+    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+
+def test_the_mask_comes_from_a_form_or_a_raw_body(service, segmenter, tray_png):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}  # what curl --data-binary says
+    for request in (
+        {"files": {"image": tray_png}},
+        {"content": tray_png},
+        {"content": tray_png, "headers": form},
+    ):
+        reply = service.post("/v1/mask", **request)
+        assert (reply.headers["content-type"], reply.headers["x-coin-count"]) == ("image/png", "6")
+        assert (decoded(reply.content) == segmenter.segment(tray_png).mask).all()
+
+
+def test_the_raw_mask_is_served(service, segmenter, tray_png):
+    reply = service.post("/v1/mask?raw=true", content=tray_png)
+    assert (decoded(reply.content) == segmenter.segment(tray_png, raw=True).raw_classes).all()
+
+
+def test_http_gives_the_same_bytes_as_python(service, segmenter, tray_png):
+    outputs = "mask,labels,overlay,preview,json,csv,coco,crops"
+    query = {"px_per_mm": 5, "currency": "euro", "exclude": [2]}
+    expected = dict(render(segmenter.segment(tray_png, **query), outputs, "tray.png"))
+    upload = {"files": {"image": ("tray.png", tray_png)}}
+    bundle = zipfile.ZipFile(
+        io.BytesIO(
+            service.post("/v1/bundle", params=query | {"outputs": outputs}, **upload).content
+        )
+    )
+    assert {name: bundle.read(name) for name in bundle.namelist()} == expected
+    for route, name in (("coins", "coins.json"), ("overlay", "overlay.jpg"), ("csv", "coins.csv")):
+        assert service.post(f"/v1/{route}", params=query, **upload).content == expected[name]
+
+
+def test_a_file_name_reaches_the_table_and_nothing_else(service, tray_png):
+    reply = service.post("/v1/crops", files={"image": ("=../../銭.png", tray_png)})
+    archive = zipfile.ZipFile(io.BytesIO(reply.content))
+    assert archive.namelist() == [*(f"coin-00{n}.png" for n in range(1, 7)), "coins.csv"]
+    assert csv_rows(archive.read("coins.csv"))[0]["file"].endswith("銭.png")
+    assert "銭" not in str(reply.headers) + service.log.read_text()
+
+
+def test_bad_requests_get_a_4xx_that_names_the_cause(service, tray, tray_png):
+    pages = encoded(tray, "TIFF", save_all=True, append_images=[Image.fromarray(tray)])
+    broken_form = {"content": b"x", "headers": {"Content-Type": "multipart/form-data"}}
+    for path, request, status, cause in [
+        ("coins", {"content": b"hello"}, 400, "not an image"),
+        ("coins", {}, 400, "empty"),
+        ("mask", {"content": tray_png[:5000]}, 400, "truncated"),
+        ("coins", broken_form, 400, "multipart"),
+        ("coins", {"content": png_header(20_000, 20_000)}, 413, "megapixels"),
+        ("coins", {"content": pages}, 422, "2 pages"),
+        ("coins", {"files": {"file": tray_png}}, 422, "named image"),
+        ("coins", {"files": {"image": tray_png}, "data": {"dpi": "600"}}, 422, "query parameters"),
+        ("coins?dpi=-1", {"content": tray_png}, 422, "dpi"),
+        ("coins?dip=1", {"content": tray_png}, 422, "dip"),
+        ("bundle?outputs=mask,pdf", {"content": tray_png}, 422, "pdf"),
+    ]:
+        reply = service.post(f"/v1/{path}", **request)
+        assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
+
+
+def test_the_model_route_says_what_is_really_in_use(service, segmenter):
+    model = service.get("/v1/model").json()
+    assert (model["device"], model["checksum"]) == (
+        segmenter.network.device,
+        segmenter.network.checksum,
+    )
+    assert 0 < model["alpha"] < 1 and 0 < model["beta"] < 1
+    assert model["limits"]["pixels"] > 140e6
+
+
+def test_the_docs_page_loads_nothing_from_elsewhere(service):
+    assert "swagger" in service.get("/docs").text
+    assert "://" not in service.get("/docs").text
+
+
+def test_results_under_concurrency_equal_one_clients_and_are_all_counted(service, tray):
+    images = [encoded(np.roll(tray, shift, axis=1)) for shift in range(8)]
+    alone = [service.post("/v1/coins", content=image).content for image in images]
+    before = service.metric('coinseg_stage_seconds_count{stage="network"}')
+    with ThreadPoolExecutor(8) as pool:
+        together = list(
+            pool.map(lambda image: service.post("/v1/coins", content=image).content, images * 3)
+        )
+    assert together == alone * 3
+    assert service.metric('coinseg_stage_seconds_count{stage="network"}') == before + 24
+
+
+def test_replies_carry_timings_and_a_request_id_that_is_logged(service, tray_png):
+    reply = service.post("/v1/coins", content=tray_png, headers={"X-Request-ID": "tray-7"})
+    assert reply.headers["x-request-id"] == "tray-7"
+    assert all(
+        f"{stage};dur=" in reply.headers["server-timing"]
+        for stage in ("decode", "predict", "encode")
+    )
+    wait_until(lambda: "tray-7 POST /v1/coins 200" in service.log.read_text())
+
+
+def test_it_listens_on_loopback_and_opens_no_other_connection(service, tray_png):
+    service.post("/v1/coins", content=tray_png)
+    processes = [psutil.Process(service.process.pid), *workers_of(service)]
+    ends = {
+        end.ip for p in processes for c in p.net_connections() for end in (c.laddr, c.raddr) if end
+    }
+    assert ends == {"127.0.0.1"}
+
+
+def test_slow_and_vanished_clients_hold_nothing(service, tray_png):
+    with ExitStack() as stack:
+        for _ in range(80):
+            stack.enter_context(begin_upload(service, 10_000))
+        assert service.post("/v1/coins", content=tray_png).status_code == 200
+    wait_until(lambda: service.metric("coinseg_claimed_bytes") == 0)
+
+
+def test_a_killed_worker_is_replaced(service, tray_png):
+    for worker in workers_of(service):
+        worker.kill()
+    wait_until(lambda: service.post("/v1/coins", content=tray_png).status_code == 200)
+
+
+def test_a_pattern_of_100_000_dots_ends(service):
+    y, x = np.indices((3800, 3800), np.float32) % 12 - 5.5
+    reply = service.post(
+        "/v1/coins", content=encoded(np.where(np.hypot(x, y) < 5, 170, 30).astype(np.uint8))
+    )
+    assert reply.status_code == 413 or reply.json()["count"] == 0
+
+
+def test_limits_key_and_origins_come_from_flags_and_the_environment(tmp_path, tray_png):
+    env = {
+        "COINSEG_API_KEY": "sesame",
+        "COINSEG_MAX_BYTES": "200000",
+        "COINSEG_CORS_ORIGINS": "http://localhost:3000",
+    }
+    with Service(
+        tmp_path, "--workers", 1, "--max-pixels", 300_000, "--upload-timeout", 1, env=env
+    ) as service:
+        assert [
+            service.get(path).status_code for path in ("/v1/model", "/metrics", "/health/live", "/")
+        ] == [401, 401, 200, 200]
+        assert (
+            service.post("/v1/coins", content=tray_png, headers={"X-API-Key": "x"}).status_code
+            == 401
+        )
+        service.client.headers["Authorization"] = "Bearer sesame"
+        for origin, allowed in (("http://localhost:3000", True), ("http://localhost:4000", False)):
+            reply = service.post("/v1/coins", content=tray_png, headers={"Origin": origin})
+            assert (reply.status_code, "access-control-allow-origin" in reply.headers) == (
+                200,
+                allowed,
+            )
+        for body in (bytes(200_001), iter([bytes(50_000)] * 5), png_header(600, 600)):
+            assert service.post("/v1/coins", content=body).status_code == 413
+        assert "sesame" not in service.log.read_text()
+
+
+def test_a_stalled_upload_times_out_and_a_huge_one_is_refused_unread(tmp_path):
+    with Service(tmp_path, "--workers", 1, "--upload-timeout", 0.3) as service:
+        for length, status in ((10_000, b"408"), (10**10, b"413")):
+            with begin_upload(service, length) as connection:
+                assert connection.recv(100).split()[1] == status
+
+
+@pytest.mark.parametrize("bound", [("--queue", 2), ("--memory-mb", 100)])
+def test_the_excess_gets_503_while_the_probes_answer(tmp_path, slow_image, bound):
+    with Service(tmp_path, "--workers", 1, *bound) as service, ThreadPoolExecutor(20) as pool:
+        replies = [pool.submit(service.post, "/v1/coins", content=slow_image) for _ in range(20)]
+        wait_until(lambda: service.metric("coinseg_in_hand") > 0)
+        assert service.get("/health/ready").status_code == 200
+        assert not all(reply.done() for reply in replies)
+        answers = {(r.result().status_code, r.result().headers.get("retry-after")) for r in replies}
+        assert answers == {(200, None), (503, "1")}
+
+
+def test_sigterm_finishes_the_requests_in_hand(tmp_path, slow_image):
+    with Service(tmp_path, "--workers", 1) as service, ThreadPoolExecutor(2) as pool:
+        url = f"{service.url}/v1/coins"
+        replies = [
+            pool.submit(httpx.post, url, content=slow_image, timeout=60, trust_env=False)
+            for _ in range(2)
+        ]
+        wait_until(lambda: service.metric("coinseg_in_hand") == 2)
+        workers = workers_of(service)
+        for process in (service.process, *workers):
+            process.send_signal(signal.SIGTERM)
+        assert [reply.result().status_code for reply in replies] == [200, 200]
+        assert not psutil.wait_procs(workers, 20)[1]
+
+
+def test_a_bad_model_stops_the_start_with_its_cause(tmp_path):
+    (tmp_path / "corrupt.onnx").write_bytes(pretrained.INT8_MODEL.read_bytes()[:9999])
+    model = onnx.load(pretrained.INT8_MODEL)
+    for name, metadata in (
+        ("foreign", {}),
+        ("future", {"coinseg": json.dumps({"format_version": 99})}),
+    ):
+        onnx.helper.set_model_props(model, metadata)
+        onnx.save(model, tmp_path / f"{name}.onnx")
+    causes = {
+        "missing": "Cannot read",
+        "corrupt": "corrupt or not",
+        "foreign": "not a coinseg model",
+        "future": "newer coinseg",
+    }
+    for name, cause in causes.items():
+        assert cause in coinseg(
+            "serve", "--workers", 1, "--model", tmp_path / f"{name}.onnx", status=1, timeout=60
+        )
+
+
+def test_cuda_never_falls_back_silently():
+    said = coinseg(
+        "serve",
+        "--device",
+        "cuda",
+        "--workers",
+        1,
+        status=1,
+        timeout=60,
+        env={"CUDA_VISIBLE_DEVICES": ""},
+    )
+    assert "Cannot run on CUDA" in said
+
+
+def test_no_request_from_the_spec_gives_a_500(service, tray_png):
+    checks = [
+        schemathesis.checks.not_a_server_error,
+        schemathesis.checks.response_schema_conformance,
+    ]
+    schema = schemathesis.openapi.from_url(f"{service.url}/openapi.json")
+
+    @settings(max_examples=150)
+    @given(st.one_of(*(schema.as_strategy(mode) for mode in schemathesis.GenerationMode)))
+    def call(case):
+        case.call_and_validate(checks=checks)
+        if case.method == "POST":  # again with a real image, so that the options reach the workers
+            case.body, case.media_type = tray_png, "application/octet-stream"
+            case.call_and_validate(checks=checks)
+
+    call()

@@ -1,0 +1,206 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from segmentation import Segmenter
+from segmentation.datasets.synth import write_scenes
+from segmentation.errors import CoinsegError, ModelError
+from segmentation.train_settings import TrainSettings
+from segmentation.training.checkpoints import load_checkpoint
+from segmentation.training.compare import compare
+from segmentation.training.export import check_export
+from segmentation.training.fit import resume, split_photos, train
+from segmentation.training.run import Run
+from segmentation.training.unet import build_unet
+from tests.helpers import COINSEG, Service, coinseg, wait_until
+
+pytestmark = pytest.mark.trains
+TINY = TrainSettings(network="small", crop=64, batch_size=4, epochs=2, steps_per_epoch=3)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "scenes"
+    write_scenes(folder, 10, 320, seed=3)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tuned(data, tmp_path_factory):
+    """Fine-tuned from the shipped model by the CLI, with a TOML file and a user's own code."""
+    home = tmp_path_factory.mktemp("tuned")
+    shutil.copy(Path(__file__).with_name("own_code.py"), home / "mine.py")
+    (home / "run.toml").write_text(
+        f'\ufefffrom = "shipped"\r\ndata = "{data}"\r\nepochs = 9\r\nsteps-per-epoch = 2\r\n'
+        'batch_size = 4\r\ntensorboard = true\r\nmetrics = ["mine:confidence"]\r\n',
+        "utf-8",
+    )
+    coinseg(
+        "train", "--config", "run.toml", "--out", "run", "--epochs", 2, "--alpha", "auto",
+        "--loss", "mine:cubed_error", "--loss-params.scale", 2, "--learning-rate", 1e-5,
+        "--checkpoint-name", "e{epoch:02d}.keras", cwd=home,
+    )  # fmt: skip
+    (home / "mine.py").unlink()
+    return home / "run"
+
+
+def test_a_run_folder_holds_everything(tuned):
+    expected = (
+        "settings.toml run.json history.csv curves.png samples.png scores.json best.keras "
+        "last.keras model.onnx checkpoints/e02.keras tensorboard"
+    )
+    assert [name for name in expected.split() if not (tuned / name).exists()] == []
+    history = Run(tuned).history()
+    assert len(history) == 2
+    assert (
+        0.5
+        < next(v for k, v in history[0].items() if k.startswith("val") and "confidence" in k)
+        < 1
+    )
+    assert json.loads((tuned / "run.json").read_text())["versions"]["keras"].startswith("3.")
+
+
+def test_a_fine_tuned_model_can_be_served(tuned, tray_png, tmp_path):
+    with Service(tmp_path, "--workers", 1, "--model", tuned / "model.onnx") as service:
+        assert service.post("/v1/coins", content=tray_png).json()["count"] == 6
+        assert service.get("/v1/model").json()["name"] == "run"
+
+
+def test_a_checkpoint_exports_in_a_new_process_without_the_users_code(tuned, tray, tmp_path):
+    coinseg("export", tuned / "best.keras", "--out", tmp_path / "again.onnx")
+    again, first = (
+        Segmenter(path).segment(tray) for path in (tmp_path / "again.onnx", tuned / "model.onnx")
+    )
+    assert (again.mask == first.mask).all()
+
+
+def test_an_export_that_differs_from_keras_fails(tuned):
+    with pytest.raises(ModelError, match="differs from Keras"):
+        check_export(build_unet("small"), tuned / "model.onnx")
+
+
+def test_a_run_is_never_overwritten_or_resumed_with_other_settings(tuned):
+    with pytest.raises(CoinsegError, match="not empty"):
+        train(TINY, tuned)
+    with pytest.raises(CoinsegError, match="epochs = 2"):
+        resume(tuned, TrainSettings(epochs=5))
+
+
+def test_evaluate_writes_a_table_json_and_the_worst_photos(tuned, data, tmp_path):
+    said = coinseg(
+        "evaluate", "--data", data, "--model", tuned / "model.onnx", "--out", tmp_path, "--worst", 2
+    )
+    scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
+    assert "centre_error_px" in said and scores["photos"] == 10 and scores["f1_50"] > 0.7
+    assert len(list(tmp_path.glob("worst-*.jpg"))) == 2
+
+
+@pytest.mark.parametrize("network", ["mobile", "small"])
+def test_the_unet_takes_any_size(network):
+    output = build_unet(network)(np.zeros((1, 37, 101, 3), np.float32))
+    assert tuple(output["logits"].shape) == (1, 37, 101, 3)
+
+
+def test_the_split_is_by_photo_and_by_seed(data):
+    def held_out(seed):
+        training, held = (
+            {p.path for p in part} for part in split_photos(TINY.changed(data=data, seed=seed))
+        )
+        assert (len(training), len(held), training & held) == (8, 2, set())
+        return held
+
+    assert held_out(0) == held_out(0) != held_out(1)
+
+
+def test_a_killed_run_goes_on_with_its_optimiser_and_schedule(tmp_path):
+    run = Run(tmp_path / "run")
+    flags = [
+        "--network",
+        "small",
+        "--crop",
+        "64",
+        "--batch-size",
+        "4",
+        "--epochs",
+        "12",
+        "--steps-per-epoch",
+        "5",
+    ]
+    for stop, more, epochs in ((signal.SIGKILL, flags, 2), (signal.SIGINT, ["--resume"], 5)):
+        process = subprocess.Popen([*COINSEG, "train", "--out", run.folder, *more])
+        wait_until(lambda n=epochs: (run / "history.csv").exists() and len(run.history()) >= n, 180)
+        process.send_signal(stop)
+        assert process.wait(60) != 0
+    kept = run.history()[:4]
+    resume(run.folder)
+    history = run.history()
+    assert (history[:4], [row["epoch"] for row in history]) == (kept, list(range(12)))
+    rates = [row["learning_rate"] for row in history]
+    assert rates == sorted(rates, reverse=True)
+    assert int(load_checkpoint(run / "last.keras", with_optimiser=True).optimizer.iterations) == 60
+    best = load_checkpoint(run / "best.keras", with_optimiser=True).optimizer.iterations
+    assert int(best) == 5 * (1 + np.argmax([row["val_mean_iou"] for row in history]))
+
+
+@pytest.mark.parametrize(
+    ("schedule", "rates"), [("exponential", [1, 1, 0.5, 0.25]), ("plateau", [1, 1, 0.5, 0.25])]
+)
+def test_schedules_and_early_stopping(tmp_path, schedule, rates):
+    settings = TINY.changed(
+        schedule=schedule, hold_epochs=2, decay=0.5, plateau_patience=1, learning_rate=0.001,
+        epochs=9, patience=3, min_delta=10,
+    )  # fmt: skip
+    train(settings, tmp_path)
+    assert [row["learning_rate"] * 1000 for row in Run(tmp_path).history()] == pytest.approx(rates)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"loss": "tests.own_code:not_a_number"}, "NaN"), ({"monitor": "val_iou"}, "Cannot monitor")],
+)
+def test_a_run_that_cannot_work_stops_with_its_cause(tmp_path, changes, cause):
+    with pytest.raises(CoinsegError, match=cause):
+        train(TINY.changed(**changes), tmp_path)
+    assert not list(tmp_path.glob("*.keras"))
+
+
+def test_compare_tabulates_mean_and_spread(data, tmp_path):
+    table = compare(
+        TINY.changed(data=data, epochs=1, mine=5),
+        ["ce", "huber,delta=0.2,seeds=1"],
+        2,
+        tmp_path,
+        None,
+    )
+    plain, huber = table.splitlines()[2:]
+    assert ("±" in plain, "±" in huber, (tmp_path / "curves.png").exists()) == (True, False, True)
+    assert Segmenter(tmp_path / "ce/seed-1/model.onnx").network.info.alpha == 1
+
+
+def test_the_model_and_loss_train_on_jax_without_tensorflow():
+    script = """
+import sys; sys.modules["tensorflow"] = None
+import keras, numpy as np
+from segmentation.training import losses, metrics, unet
+model = unet.build_unet("small")
+model.compile(keras.optimizers.Muon(0.005), {"logits": losses.WeightedCrossEntropy(),
+    "votes": losses.VoteLoss()}, metrics={"logits": [metrics.PixelScores()]})
+x = np.full((2, 32, 32, 3), 200, np.uint8)
+y = {"logits": np.ones((2, 32, 32), np.uint8), "votes": np.ones((2, 8, 8, 4), np.float32)}
+history = model.fit(x, y, epochs=20, verbose=0).history
+assert keras.backend.backend() == "jax"
+assert history["logits_loss"][-1] < history["logits_loss"][0] / 2
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env={"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr.decode()
