@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from segmentation.errors import CoinsegError, ImageError, OptionError, PagesError, TooLargeError
 from segmentation.limits import MAX_BYTES, MAX_PAGES, MAX_PIXELS, MAX_SIDE
@@ -23,6 +24,7 @@ STRIP_PIXELS = 4_000_000  # converting in strips spares whole-frame copies of a 
 THUMBNAIL_TAG = ExifTags.Base.NewSubfileType
 
 pi_heif.register_heif_opener(thumbnails=False)
+TiffImagePlugin.READ_LIBTIFF = True  # Pillow's own reader garbles 16-bit planes
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
@@ -38,6 +40,8 @@ class Picture:
             self.frame = self._frame_of(page)
             if self.frame != self.header.tell():
                 self.header.seek(self.frame)
+            # Copied now, since Pillow drops the orientation once it has applied it.
+            self._tags = dict(getattr(self.header, "tag_v2", {}))
         width, height = self.header.size
         if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
             raise TooLargeError(f"The image is {width} x {height} pixels. {_PIXEL_LIMITS}")
@@ -88,12 +92,11 @@ class Picture:
         across, down = (float(value) for value in info.get("dpi", (0, 0)))
         if invented or not (1 < across < 1e6 and 1 < down < 1e6):
             return None
-        turn = (
-            self.header.getexif().get(ExifTags.Base.Orientation)
-            if self.header.format == "TIFF"
-            else self.orientation
-        )
+        turn = self.tiff_tag("Orientation") or self.orientation
         return (down, across) if turn in range(5, 9) else (across, down)
+
+    def tiff_tag(self, name: str) -> Any:
+        return self._tags.get(ExifTags.Base[name])
 
     def decode(self, step: int = 1) -> Image.Image:
         """The pixels as stored; a JPEG at 1/2, 1/4 or 1/8 of its size if `step` says so."""
@@ -103,6 +106,8 @@ class Picture:
                 image = self._open()
                 image.draft(None, (image.width // step or 1, image.height // step or 1))
             image.load()
+            if image.mode.startswith("I;16") and self.tiff_tag("PhotometricInterpretation") == 0:
+                return Image.fromarray(~np.asarray(image).astype(np.uint16))  # white is zero
         return image
 
     def rgb(self, step: int = 1) -> Array:

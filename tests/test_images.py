@@ -64,14 +64,18 @@ def turned(rgb, orientation, kind, **options):
 SAVED = {
     "progressive JPEG": lambda rgb: encoded(rgb, "JPEG", progressive=True, quality=90),
     "CMYK JPEG": lambda rgb: encoded(Image.fromarray(rgb).convert("CMYK"), "JPEG", quality=90),
-    "multi-picture JPEG": lambda rgb: encoded(rgb, "MPO", save_all=True, append_images=[Image.new("RGB", (64, 64))]),
+    "multi-picture JPEG": lambda rgb: encoded(
+        rgb, "MPO", save_all=True, append_images=[Image.new("RGB", (64, 64))]
+    ),
     "palette PNG": lambda rgb: encoded(Image.fromarray(rgb).quantize()),
     "grey PNG": lambda rgb: encoded(grey(rgb)),
     "transparent PNG": with_hidden_coins,
     "16-bit grey PNG": lambda rgb: encoded(deep(grey(rgb))),
     "48-bit PNG": lambda rgb: cv2.imencode(".png", deep(rgb)[..., ::-1])[1].tobytes(),
     "48-bit TIFF": lambda rgb: tiff(deep(rgb)),
-    "planar 48-bit TIFF": lambda rgb: tiff(deep(rgb).transpose(2, 0, 1), photometric="rgb", planarconfig="separate"),
+    "planar 48-bit TIFF": lambda rgb: tiff(
+        deep(rgb).transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
+    ),
     "big-endian 16-bit TIFF": lambda rgb: tiff(deep(grey(rgb)), byteorder=">"),
     "white-is-zero 16-bit TIFF": lambda rgb: tiff(~deep(grey(rgb)), photometric="miniswhite"),
     "float TIFF": lambda rgb: tiff(grey(rgb) / np.float32(255)),
@@ -95,7 +99,9 @@ def test_every_kind_of_file_gives_the_same_coins_and_cut_outs(segmenter, tray, k
     assert_same_coins(result, segmenter.segment(tray))
     name, data = next(render(result, "crops"))
     cut = tifffile.imread(io.BytesIO(data)) / 257 if name.endswith(".tif") else decoded(data)
-    assert cut[55:95, 55:95, :-1].mean() == pytest.approx(tray[90:130, 90:130].mean(), abs=12)
+    left, top = (int(side) - 10 for side in result.coins[0].box[:2])
+    face = cut[80 - top : 140 - top, 80 - left : 140 - left, :-1]
+    assert np.abs(face.mean(axis=2) - tray[80:140, 80:140].mean(axis=2)).mean() < 9
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])

@@ -37,14 +37,15 @@ class Setting:
     def random(cls, rng: Generator, *, tilt: bool) -> "Setting":
         down, light = rng.uniform(0, 2 * np.pi, 2)
         share = rng.uniform(0.42, 0.95) if tilt else 1.0
-        thickness = rng.uniform(0.04, 0.1) * max(math.sqrt(1 - share**2), rng.uniform(0, 0.35))
+        thickness = rng.uniform(0.04, 0.13) * max(math.sqrt(1 - share**2), rng.uniform(0, 0.35))
+        scanned = not tilt and rng.random() < 0.25  # a flatbed, or a catalogue's cut-out
         return cls(
             view=squash(down, share),
-            side=rotation(down)[:, 0] * thickness,
+            side=rotation(down)[:, 0] * thickness * (not scanned),
             side_shade=rng.uniform(0.3, 0.95),
             shadow=rotation(light)[:, 0] * rng.choice([0.02, 0.05, 0.1, 0.25]) * rng.random(),
             shadow_blur=rng.uniform(0.02, 0.16),
-            shadow_depth=rng.uniform(0.1, 0.8) if rng.random() < 0.88 else 0.0,
+            shadow_depth=rng.uniform(0.05, 0.8) * (not scanned),
             rim_shade=rng.uniform(-0.45, 0.3) if rng.random() < 0.5 else 0.0,
         )
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from segmentation.datasets.augment import Augmenter, Example
 from segmentation.datasets.canvas import rotation, squash
 from segmentation.datasets.materials import Materials, pick
-from segmentation.datasets.photo import LabelledPhoto, Scene, coin_size
+from segmentation.datasets.photo import LabelledPhoto, Scene, coin_size, rescale
 from segmentation.datasets.scenes import add_coins, draw_decoy, draw_scene
 from segmentation.datasets.store import Store, shrink
 from segmentation.datasets.targets import make_targets
@@ -23,9 +23,10 @@ Batch = tuple[Array, dict[str, Array]]
 # Coin diameters in pixels, and how often each range is drawn. The ends serve the first look at
 # a photo, which only has to find the coins and their size.
 SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 175))
-SIZE_SHARES = (0.06, 0.13, 0.68, 0.13)
+SIZE_SHARES = (0.06, 0.1, 0.68, 0.16)
 EMPTY_SHARE = 0.13  # of the crops that are not real
 PASTED_OVER_REAL_SHARE = 0.3
+ENLARGED_SHARE = 0.1  # of the synthetic crops: small coins as a close look shows them
 POOL = 384
 
 
@@ -68,6 +69,9 @@ class Crops:
         if kind > 1 - EMPTY_SHARE * (1 - self._real_share):
             rgb = pick(rng, mined) if mined else draw_decoy(rng, self._materials, self._side)
             return Scene(rgb, np.zeros(rgb.shape[:2], np.int32))
+        if rng.random() < ENLARGED_SHARE:
+            small = draw_scene(rng, self._materials, self._side // 2, rng.uniform(13, 26))
+            return rescale(small, 2)
         return draw_scene(rng, self._materials, self._side, size)
 
     def example(self, rng: Generator) -> Example:

@@ -17,7 +17,8 @@ def draw_face(rng: Generator, *, plain: bool = False) -> Sprite:
     relief = np.maximum.reduce([rim, _device(rng), _legend(rng), cv2.dilate(hole, np.ones((9, 9)))])
     colour = np.broadcast_to(s.metal(rng), (SIDE, SIDE, 3))
     if rng.random() < 0.15:
-        colour = s.blend(colour, s.metal(rng), s.disc(rng.uniform(0.6, 0.75)))
+        ring, plug = s.METALS[[0, 2]][rng.permutation(2)]
+        colour = s.blend(ring, plug, s.disc(rng.uniform(0.6, 0.75)))
     wear = 1 + rng.uniform(0.02, 0.12) * (s.noise(rng, 5) + s.noise(rng, 18) + s.noise(rng, 70))
     lustre = 1 + rng.uniform(0, 0.2) * np.cos(2 * ANGLE + rng.uniform(0, 6)) * DISTANCE
     light = s.emboss(rng, relief, rng.uniform(0.8, 2.6)) * (wear * lustre)[..., None]

@@ -46,7 +46,7 @@ def coin_size(scene: Scene) -> float | None:
 def rescale(scene: Scene, scale: float) -> Scene:
     size = [max(1, round(side * scale)) for side in scene.labels.shape[::-1]]
     rgb = cv2.resize(
-        scene.rgb, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+        scene.rgb, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     )
     return Scene(rgb, cv2.resize(scene.labels, size, interpolation=cv2.INTER_NEAREST_EXACT))
 

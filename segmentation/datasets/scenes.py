@@ -73,8 +73,11 @@ def add_coins(
 
     room = (side / size) ** 2 / np.linalg.det(canvas.setting.view)
     count = min(40, round(room * rng.uniform(0.05, 0.3 if had_coins else 0.95)) + 1)
+    # Without lone coins, the network learns that a round thing by itself is a decoy.
+    if lone := rng.random() < 0.22:
+        count = min(count, int(rng.integers(1, 6)))
     palette = _palette(rng, scene.rgb, keep=had_coins)
-    laid = _lay_out(rng, count, size, side, canvas.setting.view)
+    laid = _lay_out(rng, count, size, side, canvas.setting.view, lone)
     for centre, diameter, leaning in laid:
         face = pick(rng, purse)
         colour = (pick(rng, palette) if palette else face.colour) * np.exp(rng.normal(0, 0.1))
@@ -115,7 +118,7 @@ def _palette(rng: Generator, rgb: Array, *, keep: bool) -> list[Array]:
 
 
 def _lay_out(
-    rng: Generator, count: int, size: float, side: int, view: Array
+    rng: Generator, count: int, size: float, side: int, view: Array, lone: bool
 ) -> list[tuple[Array, float, bool]]:
     """Each coin's centre in the picture, its diameter, and whether it leans on another."""
     habits = pick(
@@ -130,9 +133,13 @@ def _lay_out(
             (OVERLAPPING, OVERLAPPING, HEAPED),
             (TOUCHING, OVERLAPPING, HEAPED),
             (APART, TOUCHING, OVERLAPPING, STACKED),
+            (APART, APART, STACKED),
+            (APART, HEAPED),
         ],
     )
-    if size < side / 9 and rng.random() < 0.5:
+    if lone:
+        habits = (SCATTERED,)
+    elif size < side / 12 and rng.random() < 0.5:
         habits = (SCATTERED, APART)
     radii = size / 2 * np.exp(rng.uniform(-1, 1, count) * rng.choice([0.03, 0.2, 0.3]))
     places = np.zeros((count, 2))

@@ -104,7 +104,11 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
 
     done = iter(rings.split())
     return [
-        Region([next(done) for _ in pieces], [next(done) for _ in holes], 1 / (1 + math.exp(-sighting.evidence)))
+        Region(
+            [next(done) for _ in pieces],
+            [next(done) for _ in holes],
+            1 / (1 + math.exp(-sighting.evidence)),
+        )
         for sighting, pieces, holes in traced
     ]
 

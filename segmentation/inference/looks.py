@@ -91,7 +91,12 @@ class Look:
         fill = patch.area / (math.pi / 4 * length**2)
         least_fill = K[3] if crowded or any(reaches) else K[4]
         # High where the network is sure, its votes agree, and the pixels fill the voted size.
-        evidence = K[0] * found.certainty[number] + K[1] - K[2] * found.scatter[number] - 12 * max(0, least_fill - fill)
+        evidence = (
+            K[0] * found.certainty[number]
+            + K[1]
+            - K[2] * found.scatter[number]
+            - 12 * max(0, least_fill - fill)
+        )
         corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]])
         return Sighting(
             look=self,
@@ -109,7 +114,17 @@ def _predict(network: Network, rgb: Array) -> tuple[Array, Array]:
     if min(rgb.shape[:2]) >= TINY_VIEW_PX:
         return network(rgb)
     rim = np.sort(np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]]), axis=0)
-    logits, votes = network(cv2.copyMakeBorder(rgb, MAT_PX, MAT_PX, MAT_PX, MAT_PX, cv2.BORDER_CONSTANT, value=rim[len(rim) // 2].tolist()))
+    logits, votes = network(
+        cv2.copyMakeBorder(
+            rgb,
+            MAT_PX,
+            MAT_PX,
+            MAT_PX,
+            MAT_PX,
+            cv2.BORDER_CONSTANT,
+            value=rim[len(rim) // 2].tolist(),
+        )
+    )
     cells = MAT_PX // VOTE_STRIDE
     return logits[MAT_PX:-MAT_PX, MAT_PX:-MAT_PX], votes[cells:-cells, cells:-cells]
 

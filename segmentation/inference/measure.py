@@ -11,8 +11,8 @@ from segmentation.patches import Array, Shape
 from segmentation.result import DOUBTFUL_SCORE, Coin, Region
 
 TOUCH_GAP = 0.03  # of the smaller coin's diameter
-BITE = 0.02  # a dent of this share of the area, beside another coin, is that coin lying on top
-LONE_BITE = 0.1
+BITE = 0.004  # of the diameter: a seam that dips this deep is a neighbour lying on top
+LONE_BITE = 0.1  # of the area: a dent this large is something else lying on top
 OUTLINE_NOISE = 0.007  # an outline this near its ellipse is one, and the ellipse is steadier
 SMOOTH_SHARE = 0.75
 _TURNS = np.linspace(0, np.pi, 90, endpoint=False)
@@ -71,7 +71,7 @@ def _coin(
     margin = max(0.5, 0.004 * longest)
     cut_off = bool(min(box[0], box[1], shape[1] - box[2], shape[0] - box[3]) < margin)
     dented = cv2.contourArea(hull) / filled - 1
-    covered = len(pieces) > 1 or dented > LONE_BITE or _is_bitten(rim, touches, dented)
+    covered = len(pieces) > 1 or dented > LONE_BITE or _is_bitten(rim, touches, longest)
     centre = [sum(piece[key] for piece in pieces) / filled for key in ("m10", "m01")]
 
     if covered or cut_off:
@@ -105,19 +105,17 @@ def _coin(
     )
 
 
-def _is_bitten(rim: Array, touches: dict[int, Array], dented: float) -> bool:
+def _is_bitten(rim: Array, touches: dict[int, Array], longest: float) -> bool:
     """Whether the rim curves inwards along some neighbour, as it does under that coin."""
-    if dented < 0.001:
-        return False
-    middle = rim.mean(axis=0)
+    points = rim.view(np.complex64)[:, 0]
     for close in touches.values():
-        seam = rim[close]
-        if len(seam) >= max(5, 0.07 * len(rim)):
-            distance = np.linalg.norm(seam - middle, axis=1)
-            ends = (
-                np.linalg.norm(seam - seam.mean(axis=0), axis=1) > 0.35 * np.ptp(seam, axis=0).max()
-            )
-            if ends.any() and distance[ends].mean() > distance.min() * (1 + 2.5 * BITE):
+        seam = points[close]
+        one_end = seam[np.abs(seam - seam.mean()).argmax()]
+        other_end = seam[np.abs(seam - one_end).argmax()]
+        if len(seam) > 4 and (chord := other_end - one_end):
+            # Distances from the chord between the seam's ends, positive towards the coin's bulk.
+            across = ((points - one_end) * abs(chord) / chord).imag
+            if across[close].mean() * np.sign(across.mean()) > BITE * longest:
                 return True
     return False
 
@@ -134,7 +132,9 @@ def _ellipse_without_bumps(rim: Array) -> tuple[float, float] | None:
     kept = rim
     for _ in range(3):
         centre, axes, angle = cv2.fitEllipse(kept)
-        local = (rim.view(np.complex64)[:, 0] - complex(*centre)) * np.exp(-1j * math.radians(angle))
+        local = (rim.view(np.complex64)[:, 0] - complex(*centre)) * np.exp(
+            -1j * math.radians(angle)
+        )
         miss = np.abs(np.hypot(local.real / axes[0], local.imag / axes[1]) * 2 - 1)
         order = np.argsort(miss)[: round(SMOOTH_SHARE * len(rim))]
         kept = rim[order]

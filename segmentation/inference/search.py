@@ -24,7 +24,7 @@ SPECK_PX = 9
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
 ROUNDS = 2
 UNCONFIRMED = 1.5
-TWICE=0
+TWICE = 0
 
 Place = tuple[Array, float]  # a box in the picture, and the size of the coin expected there
 
@@ -58,10 +58,12 @@ class Search:
         for round_ in range(ROUNDS):
             doubtful = {s for s in seen if self._is_doubtful(s, first=round_ == 0)}
             kept += [s for s in seen if s not in doubtful]
-            earlier += [replace(s, evidence=s.evidence - UNCONFIRMED) for s in seen if s in doubtful and TRUSTED_PX[0] * 0.7 < s.seen_px < TRUSTED_PX[1]]
-            places = hints + [
-                (s.box, s.size) for s in seen if s in doubtful
+            earlier += [
+                replace(s, evidence=s.evidence - UNCONFIRMED)
+                for s in seen
+                if s in doubtful and TRUSTED_PX[0] * 0.7 < s.seen_px < TRUSTED_PX[1]
             ]
+            places = hints + [(s.box, s.size) for s in seen if s in doubtful]
             seen, hints = self._look_closer(places), []
             known = set(kept)
             if round_ + 1 < ROUNDS:
@@ -108,9 +110,13 @@ class Search:
         return seen
 
     def _look(self, box: Array, scale: float) -> Look:
-        look = Look(self._network, self._pyramid, box, scale, twice=TWICE and scale*self._long_side not in (OVERVIEW_SIDE,SWEEP_SIDE))
+        look = Look(
+            self._network,
+            self._pyramid,
+            box,
+            scale,
+            twice=TWICE and scale * self._long_side not in (OVERVIEW_SIDE, SWEEP_SIDE),
+        )
         if self._keep_looks:
             self.looks.append(look)
         return look
-
-

@@ -32,7 +32,9 @@ def in_context(seen: list[Sighting], extent: Array) -> list[Sighting]:
             + C[2] * (size > 0.5 * extent.min() and high > size / 2)
         )
 
-    return [replace(s, evidence=s.evidence + prior(s.size)) for s in seen if s.size > 0.75 * smallest]
+    return [
+        replace(s, evidence=s.evidence + prior(s.size)) for s in seen if s.size > 0.75 * smallest
+    ]
 
 
 def _rank(sighting: Sighting) -> float:

@@ -10,8 +10,6 @@ from segmentation import pretrained
 from segmentation.errors import ModelError, TrainingError
 from segmentation.model_info import ModelInfo
 from segmentation.train_settings import TrainSettings
-from segmentation.training.export import export_onnx
-from segmentation.training.imagenet import load_imagenet
 from segmentation.training.unet import build_unet
 
 
@@ -23,6 +21,8 @@ def first_model(settings: TrainSettings) -> keras.Model:
     if settings.start == "imagenet":
         if settings.network != "mobile":
             raise TrainingError("--from imagenet has weights for --network mobile only.")
+        from segmentation.training.imagenet import load_imagenet  # noqa: PLC0415 (its own libraries)
+
         load_imagenet(model)
     return model
 
@@ -35,6 +35,9 @@ def load_checkpoint(path: Path, *, with_optimiser: bool = False) -> keras.Model:
 
 
 def export_checkpoint(checkpoint: Path, path: Path, name: str | None = None) -> None:
+    # Imported here, so that a machine with JAX and no TensorFlow can still train.
+    from segmentation.training.export import export_onnx  # noqa: PLC0415
+
     model = load_checkpoint(checkpoint)
     # Only the loss's settings are read, so that nothing of a user's own has to be importable.
     with zipfile.ZipFile(checkpoint) as archive:
