@@ -12,7 +12,12 @@ COPY segmentation segmentation
 COPY service service
 
 FROM source AS build-cpu
-RUN /opt/coinseg/bin/pip install . && /opt/coinseg/bin/pip uninstall -y pip setuptools
+# What is removed is onnxruntime's C library, which Python does not load, and tools and tests.
+RUN /opt/coinseg/bin/pip install . \
+ && /opt/coinseg/bin/pip uninstall -y pip setuptools \
+ && cd /opt/coinseg/lib/python3*/site-packages \
+ && rm -r onnxruntime/capi/libonnxruntime.so* onnxruntime/transformers \
+ && find numpy joblib -type d -name tests -prune -exec rm -r {} +
 
 FROM source AS build-gpu
 RUN /opt/coinseg/bin/pip install . \

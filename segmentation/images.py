@@ -114,7 +114,7 @@ class Picture:
         """(H, W, 3) uint8, upright, with one pixel for each `step` x `step` of the original."""
         image = self.decode(step)
         width, height = image.size
-        remaining = step // 2 ** round(math.log2(self.header.width / width))
+        remaining = step // 2 ** round(math.log2(max(self.header.size) / max(width, height)))
         rows = max(1, STRIP_PIXELS // width // remaining) * remaining
         with _explained():
             white = _white_level(image)

@@ -8,7 +8,11 @@ from tests.helpers import COINSEG, coinseg, wait_until
 
 
 @pytest.fixture
-def cluster(monkeypatch):
+def cluster(monkeypatch, tmp_path):
+    # Even with reporting off, a Ray head asks the clouds' metadata addresses where it is running,
+    # unless this file exists.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     # One machine: without this Ray looks for its outward address and listens there.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

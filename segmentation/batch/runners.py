@@ -25,6 +25,8 @@ def on_this_machine(job: Job, tasks: Sequence[Task], workers: int | None = None)
 
 def on_ray(job: Job, tasks: Sequence[Task], address: str) -> Done:
     """Ray keeps its worker processes between tasks, so each loads the model once."""
+    if address == "local":  # Ray would start a head of its own, which probes the network
+        raise OptionError("To use this machine alone, leave out --ray.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray  # noqa: PLC0415 (an optional extra)

@@ -23,7 +23,7 @@ SLIVER = 0.09  # a coin that shows less than this share of itself is left unlabe
 def draw_scene(rng: Generator, materials: Materials, side: int, size: float) -> Scene:
     """A square scene whose coins are about `size` pixels across."""
     if materials.mined and rng.random() < 0.07:
-        rgb = pick(rng, materials.mined).copy()
+        rgb = cv2.resize(pick(rng, materials.mined), (side, side))
     else:
         rgb = _marked_background(rng, materials, side, size, rng.choice([0, 0, 0, 1, 1, 2]))
     empty = Scene(rgb, np.zeros((side, side), np.int32))

@@ -6,7 +6,6 @@ All the rings of one look move together, as one array of complex points x + iy.
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import cv2
 import numpy as np
@@ -20,7 +19,8 @@ POINT_GAP_PX = 2.6
 MIN_PIECE = 0.06  # of the coin's largest piece
 MIN_HOLE = 0.012
 HOLE_ODDS = -2.0
-ZOOM_A_STAGE = 5  # each snap works at most this many times finer than the one before
+ZOOM_A_STAGE = 3.3  # each snap works about this many times finer than the one before
+CUT_SHARE = 0.11  # a coin with more of its rim along the frame is cut off, not merely near it
 DOUBT = 0.55  # how far from the network's edge the true one lies, in its pixels
 FAINT_EDGE = 14.0  # a change of colour below this is mostly noise
 REMAP_ROWS = 30_000
@@ -64,7 +64,17 @@ class Rings:
         self._link(2 * self._lengths)
 
     def split(self) -> list[Array]:
-        return np.split(self.points.view(np.float64).reshape(-1, 2), self._ends[:-1])
+        return np.split(self.xy, self._ends[:-1])
+
+    def share(self, flags: Array) -> Array:
+        """For each point, the share of its ring's points that have each of the (n, k) flags."""
+        counts = np.add.reduceat(flags, self._ends - self._lengths, dtype=np.intp)
+        return np.repeat(counts / self._lengths[:, None], self._lengths, axis=0)
+
+    @property
+    def xy(self) -> Array:
+        """The points as an (n, 2) view."""
+        return self.points.view(np.float64).reshape(-1, 2)
 
 
 def outline(sightings: Sequence[Sighting], pyramid: Pyramid) -> list[Region]:
@@ -83,24 +93,20 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
     rings = Rings([ring for _, pieces, holes in traced for ring in pieces + holes])
     rings.relax()
     _settle_on_odds(rings, look.odds)
-    xy = rings.points.view(np.float64).reshape(-1, 2)
-    xy[:] = look.to_picture(xy)
-    at_frame: Any = (
-        (xy < look.view.step * 0.6) | (xy > pyramid.extent - look.view.step * 0.6)
-    ).any(axis=1)
+    pins = _frame_pins(rings, look, pyramid.extent)
+    rings.xy[:] = look.to_picture(rings.xy)
 
     doubt, pixel = DOUBT / look.scale, 1 / look.scale
     while True:
-        level = pyramid.level(min(2 * ZOOM_A_STAGE / 3 / pixel, 1 / pyramid.finest.step))
+        level = pyramid.level(min(ZOOM_A_STAGE / pixel, 1 / pyramid.finest.step))
         if pixel / level.step > 2.5:
             rings.subdivide()
-            at_frame = at_frame.repeat(2)
-        _snap(rings, level, doubt, free=~at_frame)
+            pins = pins.repeat(2, axis=0)
+        _snap(rings, level, doubt)
         if level is pyramid.finest or level.step >= pixel:
             break
         doubt, pixel = 0.4 * level.step, level.step
-    xy = rings.points.view(np.float64).reshape(-1, 2)
-    np.clip(xy, 0, pyramid.extent, out=xy)
+    rings.xy[:] = np.where(np.isnan(pins), rings.xy.clip(0, pyramid.extent), pins)
 
     done = iter(rings.split())
     return [
@@ -111,6 +117,13 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
         )
         for sighting, pieces, holes in traced
     ]
+
+
+def _frame_pins(rings: Rings, look: Look, extent: Array) -> Array:
+    """(n, 2): the coordinate of the frame for points that must lie on it, else NaN."""
+    near = np.hstack([rings.xy < 0.75, rings.xy > np.array(look.odds.shape[::-1]) - 0.75])
+    near &= rings.share(near) > CUT_SHARE
+    return np.where(near[:, :2], 0, np.where(near[:, 2:], extent, np.nan))
 
 
 def _trace(sighting: Sighting) -> tuple[list[Array], list[Array]]:
@@ -176,7 +189,7 @@ def _settle_on_odds(rings: Rings, odds: Array) -> None:
     rings.relax()
 
 
-def _snap(rings: Rings, level: Level, doubt: float, free: Array) -> None:
+def _snap(rings: Rings, level: Level, doubt: float) -> None:
     """Move each point to the strongest change of colour that lies about `doubt` from it."""
     spread = max(0.6, doubt / level.step)
     reach = math.ceil(2 * spread) + 2
@@ -193,5 +206,5 @@ def _snap(rings: Rings, level: Level, doubt: float, free: Array) -> None:
     shift = offsets[best + 1] + vertex.clip(-1, 1)
     trust = np.minimum(peak / FAINT_EDGE, 3) ** 2
     agreed = rings.smooth(shift * trust, 2) / (rings.smooth(trust, 2) + 0.1)
-    rings.points += outward * agreed * free * level.step
+    rings.points += outward * agreed * level.step
     rings.relax()

@@ -10,6 +10,7 @@ from segmentation.images import Picture
 from segmentation.patches import Array
 
 WORKING_SIDE = 760  # the first decode keeps at least this many pixels along the long side
+COARSEST_STEP = 4  # any coarser, and outlines miss the edge by more than a pixel
 TOLERATED_ENLARGEMENT = 1.45  # past this, a view is worth decoding the file again
 
 
@@ -34,7 +35,7 @@ class Pyramid:
         self.picture = picture
         self.extent = np.array(picture.shape[::-1], np.float64)
         self._levels: dict[int, Level] = {}
-        self._decode(_power_of_two(max(picture.shape) / WORKING_SIDE))
+        self._decode(min(COARSEST_STEP, _power_of_two(max(picture.shape) / WORKING_SIDE)))
 
     @property
     def finest(self) -> Level:
