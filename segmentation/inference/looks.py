@@ -29,6 +29,7 @@ class Sighting:
     evidence: float  # the log-odds that it is one whole coin
     crowded: bool  # it touches another coin
     clipped: bool  # the view, and not the picture, cuts it off
+    reserve: bool = False  # a closer look has been taken since
 
     @property
     def seen_px(self) -> float:

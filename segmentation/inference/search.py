@@ -19,11 +19,12 @@ DISTANT_SIDE = 96  # for coins that fill much of the frame
 SWEEP_SIDE = 1024  # for coins that are specks in the overview
 FINEST_SIDE = 4800
 TRUSTED_PX = (24, 110)
+USABLE_PX = (17, 180)
+CLOSE_UP_PX = 84  # a large coin is cheap to see well, since its view is small
 CROWDED_PX = 40  # coins that touch need more pixels than lone ones
 SPECK_PX = 9
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
-ROUNDS = 2
-UNCONFIRMED = 1.5
+UNCONFIRMED = 1.5  # the evidence that a sighting loses if a closer look does not bear it out
 TWICE = 0
 
 Place = tuple[Array, float]  # a box in the picture, and the size of the coin expected there
@@ -53,26 +54,25 @@ class Search:
         return kept
 
     def _settle(self, seen: list[Sighting], hints: list[Place]) -> list[Sighting]:
+        """Look closer at what is doubtful, twice at most, and keep what then seems to be a coin."""
         kept: list[Sighting] = []
-        earlier: list[Sighting] = []
-        for round_ in range(ROUNDS):
-            doubtful = {s for s in seen if self._is_doubtful(s, first=round_ == 0)}
-            kept += [s for s in seen if s not in doubtful]
-            earlier += [
-                replace(s, evidence=s.evidence - UNCONFIRMED)
-                for s in seen
-                if s in doubtful and TRUSTED_PX[0] * 0.7 < s.seen_px < TRUSTED_PX[1]
+        reserves: list[Sighting] = []  # they count only where the closer look finds no coin
+        for first in (True, False):
+            doubtful = [s for s in seen if self._is_doubtful(s, first=first)]
+            replaced = set(doubtful)
+            kept += [s for s in seen if s not in replaced]
+            reserves += [
+                replace(s, evidence=s.evidence - UNCONFIRMED, reserve=True)
+                for s in doubtful
+                if USABLE_PX[0] < s.seen_px < USABLE_PX[1]
             ]
-            places = hints + [(s.box, s.size) for s in seen if s in doubtful]
-            seen, hints = self._look_closer(places), []
-            known = set(kept)
-            if round_ + 1 < ROUNDS:
+            seen, hints = self._look_closer(hints + [(s.box, s.size) for s in doubtful]), []
+            if first:
+                known = set(kept)
                 seen = [s for s in distinct(kept + seen, sure_only=True) if s not in known]
         least = self._network.info.min_score
-        judged = in_context(kept + seen + earlier, self._pyramid.extent)
-        coins = [s for s in judged if s.evidence > math.log(least / (1 - least))]
-        stale = {s.patch.mask.ctypes.data for s in earlier}
-        return distinct(coins, first={s for s in coins if s.patch.mask.ctypes.data not in stale})
+        judged = in_context(kept + seen + reserves, self._pyramid.extent)
+        return distinct([s for s in judged if s.evidence > math.log(least / (1 - least))])
 
     def _is_doubtful(self, sighting: Sighting, *, first: bool) -> bool:
         smallest = CROWDED_PX if sighting.crowded and first else TRUSTED_PX[0]
@@ -83,6 +83,8 @@ class Search:
     def _scale_for(self, size: float) -> float:
         # Enlarging a small coin adds no detail past about twice its size.
         target = min(IDEAL_PX, max(36, 2 * size))
+        if size > self._long_side / 4:
+            target = CLOSE_UP_PX
         return min(target / size, FINEST_SIDE / self._long_side)
 
     def _look_closer(self, places: list[Place]) -> list[Sighting]:

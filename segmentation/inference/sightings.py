@@ -52,7 +52,7 @@ def distinct(
     """Drop sightings that repeat a better one from another look; with `sure_only`, a sure one."""
     if len({sighting.look for sighting in seen}) < 2:
         return seen
-    ranked = sorted(seen, key=lambda s: (s not in first, -_rank(s)))
+    ranked = sorted(seen, key=lambda s: (s not in first, s.reserve, -_rank(s)))
     left, top, right, bottom = np.array([s.box for s in ranked]).T.copy()
     alive = np.ones(len(ranked), bool)
     for index, best in enumerate(ranked):
