@@ -21,7 +21,7 @@ SIX = [
 
 
 def six_coins():
-    return draw_tray((460, 620), SIX, seed=1, paper=(40, 70, 120))
+    return draw_tray((460, 620), SIX, seed=1, paper=(15, 22, 60))
 
 
 def encoded(pixels, kind="PNG", **options):

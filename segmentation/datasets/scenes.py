@@ -78,6 +78,8 @@ def add_coins(
         count = min(count, int(rng.integers(1, 6)))
     palette = _palette(rng, scene.rgb, keep=had_coins)
     laid = _lay_out(rng, count, size, side, canvas.setting.view, lone)
+    if not had_coins and size < side / 3 and rng.random() < 0.18:
+        laid = _in_rows(rng, size, side)
     for centre, diameter, leaning in laid:
         face = pick(rng, purse)
         colour = (pick(rng, palette) if palette else face.colour) * np.exp(rng.normal(0, 0.1))
@@ -115,6 +117,16 @@ def _palette(rng: Generator, rgb: Array, *, keep: bool) -> list[Array]:
         return [np.array(cv2.mean(rgb)[:3]).clip(45, 230) * rng.uniform(0.85, 1.15, 3) ** 0.5]
     light = rng.uniform(0.55, 1.2)
     return [sprites.metal(rng) * light for _ in range(rng.choice([1, 1, 3]))]
+
+
+def _in_rows(rng: Generator, size: float, side: int) -> list[tuple[Array, float, bool]]:
+    """A tray's even grid, so that regularity alone does not make a pattern of them."""
+    pitch = size * rng.uniform(1.05, 1.9)
+    across = min(10, int(side / pitch) + 1)
+    cells = np.indices((across, across)).reshape(2, -1).T - (across - 1) / 2
+    places = side / 2 + (cells + rng.uniform(-0.5, 0.5, 2)) * pitch
+    sizes = size * np.exp(-rng.random(len(places)) * rng.choice([0, 0.25]))
+    return [(place, float(diameter), False) for place, diameter in zip(places, sizes, strict=True)]
 
 
 def _lay_out(

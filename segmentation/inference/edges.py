@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from segmentation.inference.holes import with_whole_hole
 from segmentation.inference.looks import Look, Sighting
 from segmentation.inference.pyramid import Level, Pyramid
 from segmentation.patches import Array
@@ -18,7 +19,6 @@ from segmentation.result import Region
 POINT_GAP_PX = 2.6
 MIN_PIECE = 0.06  # of the coin's largest piece
 MIN_HOLE = 0.012
-HOLE_ODDS = -2.0
 ZOOM_A_STAGE = 3.3  # each snap works about this many times finer than the one before
 CUT_SHARE = 0.11  # a coin with more of its rim along the frame is cut off, not merely near it
 DOUBT = 0.55  # how far from the network's edge the true one lies, in its pixels
@@ -130,7 +130,7 @@ def _trace(sighting: Sighting) -> tuple[list[Array], list[Array]]:
     """A sighting's pieces (largest first) and holes, through the centres of its edge pixels."""
     patch = sighting.patch
     contours, tree = cv2.findContours(
-        patch.mask.view(np.uint8),
+        with_whole_hole(sighting).view(np.uint8),
         cv2.RETR_CCOMP,
         cv2.CHAIN_APPROX_NONE,
         offset=(patch.left, patch.top),
@@ -142,17 +142,17 @@ def _trace(sighting: Sighting) -> tuple[list[Array], list[Array]]:
         if tree[0, index, 3] < 0:
             if areas[index] >= max(6.0, MIN_PIECE * largest):
                 pieces.append(_even_points(contours[index]))
-        elif areas[index] >= MIN_HOLE * largest and _is_open(contours[index], sighting.look):
+        elif areas[index] >= MIN_HOLE * largest and _is_central(contours[index], sighting):
             holes.append(_even_points(contours[index]))
     return pieces, holes
 
 
-def _is_open(contour: Array, look: Look) -> bool:
-    """Whether a gap in a coin is clearly background, or another coin that lies on it."""
-    left, top, width, height = cv2.boundingRect(contour)
-    window = np.s_[top : top + height, left : left + width]
-    middle = look.odds[top + height // 2, left + width // 2]
-    return bool(look.odds[window].min() < HOLE_ODDS or middle > 0)
+def _is_central(contour: Array, sighting: Sighting) -> bool:
+    """Whether a gap can be the coin's hole, or a coin on it; any other is glare or a dark spot."""
+    patch = sighting.patch
+    size = np.array(patch.mask.shape[::-1])
+    offset = (contour[:, 0].mean(axis=0) - (patch.left, patch.top)) / size - 0.5
+    return sighting.crowded or bool(np.abs(offset).max() < 0.15)
 
 
 def _even_points(contour: Array) -> Array:

@@ -13,7 +13,7 @@ from segmentation.model_info import STRIDE, VOTE_STRIDE
 from segmentation.patches import Array, Patch, split_labels
 
 MAX_STRETCH = 0.15
-TINY_VIEW_PX, MAT_PX = 120, 32
+SMALL_VIEW_PX = 192
 HINT_ODDS = -3.0
 MOST_HINTS = 6
 K = [0.8, 0.7, 25, 0.35, 0.6]
@@ -111,23 +111,19 @@ class Look:
 
 
 def _predict(network: Network, rgb: Array) -> tuple[Array, Array]:
-    """A tiny view is first laid on more of its own background, as training never shows one."""
-    if min(rgb.shape[:2]) >= TINY_VIEW_PX:
+    """A small view is first laid on more of its own background, as training never shows one."""
+    height, width = rgb.shape[:2]
+    down, across = (max(0, SMALL_VIEW_PX - side) // STRIDE * STRIDE // 2 for side in (height, width))
+    if not down and not across:
         return network(rgb)
     rim = np.sort(np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]]), axis=0)
-    logits, votes = network(
-        cv2.copyMakeBorder(
-            rgb,
-            MAT_PX,
-            MAT_PX,
-            MAT_PX,
-            MAT_PX,
-            cv2.BORDER_CONSTANT,
-            value=rim[len(rim) // 2].tolist(),
-        )
+    colour = rim[len(rim) // 2].tolist()
+    logits, votes = network(cv2.copyMakeBorder(rgb, down, down, across, across, cv2.BORDER_CONSTANT, value=colour))
+    cells = votes[down // VOTE_STRIDE :, across // VOTE_STRIDE :]
+    return (
+        logits[down : down + height, across : across + width],
+        cells[: height // VOTE_STRIDE, : width // VOTE_STRIDE],
     )
-    cells = MAT_PX // VOTE_STRIDE
-    return logits[MAT_PX:-MAT_PX, MAT_PX:-MAT_PX], votes[cells:-cells, cells:-cells]
 
 
 def _crowded(labels: Array) -> set[int]:

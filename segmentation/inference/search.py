@@ -1,6 +1,7 @@
 """The choice of scales: a cheap look at everything, then closer looks only where there is doubt."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,13 +17,13 @@ from segmentation.patches import Array
 
 OVERVIEW_SIDE = 384
 DISTANT_SIDE = 96  # for coins that fill much of the frame
-SWEEP_SIDE = 1024  # for coins that are specks in the overview
+SWEEP_SIDE = 1024  # for a photo in which the overview finds nothing
 FINEST_SIDE = 4800
 TRUSTED_PX = (24, 110)
 USABLE_PX = (17, 180)
 CLOSE_UP_PX = 84  # a large coin is cheap to see well, since its view is small
 CROWDED_PX = 40  # coins that touch need more pixels than lone ones
-SPECK_PX = 9
+SPECK_PX = 12
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
 UNCONFIRMED = 1.5  # the evidence that a sighting loses if a closer look does not bear it out
 TWICE = 0
@@ -46,14 +47,19 @@ class Search:
         large = distant.sightings(0.8 * TRUSTED_PX[1] * DISTANT_SIDE / OVERVIEW_SIDE)
         seen = distinct(seen + large, sure_only=True)
         kept = self._settle(seen, hints)
-        if not kept or any(s.size * overview.scale < SPECK_PX for s in kept):
-            sweep = self._sight(self._frame[None], SWEEP_SIDE / self._long_side)
-            known = set(kept)
-            new = [s for s in distinct(kept + sweep, first=known) if s not in known]
-            kept = distinct(kept + self._settle(new, []))
+        if not kept:
+            kept = self._sweep(kept, SWEEP_SIDE / self._long_side)
+        # Where some coins were only specks, others will have gone unseen.
+        if specks := [s.size for s in kept if s.size * overview.scale < SPECK_PX]:
+            kept = self._sweep(kept, self._scale_for(float(np.median(specks))))
         return kept
 
-    def _settle(self, seen: list[Sighting], hints: list[Place]) -> list[Sighting]:
+    def _sweep(self, kept: list[Sighting], scale: float) -> list[Sighting]:
+        known = set(kept)
+        seen = distinct(kept + self._sight(self._frame[None], scale), first=known)
+        return self._settle([s for s in seen if s not in known], [], kept)
+
+    def _settle(self, seen: list[Sighting], hints: list[Place], settled: Sequence[Sighting] = ()) -> list[Sighting]:
         """Look closer at what is doubtful, twice at most, and keep what then seems to be a coin."""
         kept: list[Sighting] = []
         reserves: list[Sighting] = []  # they count only where the closer look finds no coin
@@ -71,8 +77,8 @@ class Search:
                 known = set(kept)
                 seen = [s for s in distinct(kept + seen, sure_only=True) if s not in known]
         least = self._network.info.min_score
-        judged = in_context(kept + seen + reserves, self._pyramid.extent)
-        return distinct([s for s in judged if s.evidence > math.log(least / (1 - least))])
+        judged = in_context(kept + seen + reserves, settled, self._pyramid.extent)
+        return distinct([*settled, *(s for s in judged if s.evidence > math.log(least / (1 - least)))])
 
     def _is_doubtful(self, sighting: Sighting, *, first: bool) -> bool:
         smallest = CROWDED_PX if sighting.crowded and first else TRUSTED_PX[0]

@@ -15,10 +15,10 @@ SMALLEST_PX, SMALLEST_SHARE = 16, 0.01  # of the long side: the smallest coins t
 C = [2.5, 1.5, 3.0, 1.0]
 
 
-def in_context(seen: list[Sighting], extent: Array) -> list[Sighting]:
+def in_context(seen: list[Sighting], settled: Collection[Sighting], extent: Array) -> list[Sighting]:
     """Weigh each sighting by how likely a coin of its size is in this photo."""
     smallest = max(SMALLEST_PX, SMALLEST_SHARE * float(extent.max()))
-    sure = [sighting.size for sighting in seen if sighting.evidence > SURE + 1]
+    sure = [sighting.size for sighting in (*seen, *settled) if sighting.evidence > SURE + 1]
     low, high = (min(sure), max(sure)) if sure else (0, math.inf)
 
     def prior(size: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from segmentation.patches import Array
 from segmentation.result import Coin, Result
 
-TOLERANCE = 0.002  # of the diameter: few enough corners to drag by hand
+TOLERANCE = 0.001  # of the diameter: few enough corners to drag by hand
 
 
 def entry(result: Result, name: str) -> dict[str, Any]:
