@@ -20,6 +20,8 @@ class TrainSettings(BaseModel):
     """A folder of faces/, backgrounds/ and no-coins/ for the synthetic scenes."""
     real_share: float = Field(0.5, gt=0, le=1)
     """The share of crops that come from --data."""
+    decoys: bool = True
+    """Put things that are not coins, and patterns, into the synthetic scenes."""
     mine: int = Field(0, ge=0)
     """Coinless crops to try before each epoch; those that fool the model most are trained on."""
     val_share: float = Field(0.2, gt=0, lt=1)
@@ -31,7 +33,7 @@ class TrainSettings(BaseModel):
 
     loss: str = "weighted_ce"
     """weighted_ce, ce, focal, dice_ce, hinge, squared_hinge, mse, huber, or module:name."""
-    loss_params: dict[str, float | str] = {}
+    loss_params: dict[str, Annotated[float | str, Field(union_mode="left_to_right")]] = {}
     """The loss's own parameters, as in --loss-params.gamma 2."""
     alpha: Weight = 0.3
     """The weight of coin pixels (border pixels weigh 1), or auto: from class frequencies."""

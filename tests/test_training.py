@@ -189,11 +189,11 @@ import sys; sys.modules["tensorflow"] = None
 import keras, numpy as np
 from segmentation.training import losses, metrics, unet
 model = unet.build_unet("small")
-model.compile(keras.optimizers.Muon(0.005), {"logits": losses.WeightedCrossEntropy(),
+model.compile(keras.optimizers.Muon(0.002, ns_steps=3), {"logits": losses.WeightedCrossEntropy(),
     "votes": losses.VoteLoss()}, metrics={"logits": [metrics.PixelScores()]})
 x = np.full((2, 32, 32, 3), 200, np.uint8)
 y = {"logits": np.ones((2, 32, 32), np.uint8), "votes": np.ones((2, 8, 8, 4), np.float32)}
-history = model.fit(x, y, epochs=20, verbose=0).history
+history = model.fit(x, y, epochs=60, verbose=0).history
 assert keras.backend.backend() == "jax"
 assert history["logits_loss"][-1] < history["logits_loss"][0] / 2
 """

@@ -66,7 +66,7 @@ class Crops:
         kind, mined = rng.random(), self._materials.mined
         if kind < self._real_share:
             return self._real(rng, size, paste=rng.random() < PASTED_OVER_REAL_SHARE)
-        if kind > 1 - EMPTY_SHARE * (1 - self._real_share):
+        if self._materials.decoys and kind > 1 - EMPTY_SHARE * (1 - self._real_share):
             rgb = pick(rng, mined) if mined else draw_decoy(rng, self._materials, self._side)
             return Scene(rgb, np.zeros(rgb.shape[:2], np.int32))
         if rng.random() < ENLARGED_SHARE:

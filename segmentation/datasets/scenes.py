@@ -51,7 +51,7 @@ def _marked_background(
     rng: Generator, materials: Materials, side: int, size: float, marks: SupportsIndex
 ) -> Array:
     rgb = materials.background(rng, side)
-    for _ in range(marks):
+    for _ in range(marks if materials.decoys else 0):
         surfaces.mark(rng, rgb, size)
     return rgb
 
@@ -68,7 +68,7 @@ def add_coins(
     side = len(scene.rgb)
     had_coins = bool(scene.labels.any())
     canvas = Canvas(rng, scene.rgb, scene.labels, Setting.random(rng, tilt=tilt))
-    for _ in range(rng.choice([0, 0, 1, 2, 3, 6])):
+    for _ in range(rng.choice([0, 0, 1, 2, 3, 6]) * materials.decoys):
         _add_prop(canvas, pick(rng, materials.props), size * rng.uniform(0.6, 1.6))
 
     room = (side / size) ** 2 / np.linalg.det(canvas.setting.view)
@@ -91,7 +91,7 @@ def add_coins(
             face, centre = pick(rng, purse), rng.uniform(0, side, 2)
             if not scene.labels[int(centre[1]), int(centre[0])]:
                 canvas.paste(face, centre, rng.uniform(5, size / 3), colour=face.colour, coin=True)
-    if rng.random() < 0.06:
+    if rng.random() < 0.06 * materials.decoys:
         _add_prop(canvas, pick(rng, materials.sticks), size * rng.uniform(2, 4))
 
     visible = np.bincount(
