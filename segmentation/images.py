@@ -21,6 +21,7 @@ from segmentation.patches import Array
 Source = str | os.PathLike[str] | bytes | Array
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
 STRIP_PIXELS = 4_000_000  # converting in strips spares whole-frame copies of a large scan
+BACKDROP = (32, 48, 96)  # behind transparency: no metal has this colour, so every edge shows
 THUMBNAIL_TAG = ExifTags.Base.NewSubfileType
 
 pi_heif.register_heif_opener(thumbnails=False)
@@ -243,7 +244,7 @@ def _to_rgb(image: Image.Image, white: float | None, step: int) -> Array:
         )
     if image.has_transparency_data:
         rgba = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
+        image = Image.new("RGB", image.size, BACKDROP)
         image.paste(rgba, mask=rgba)
     if image.mode != "RGB":
         image = image.convert("RGB")

@@ -24,7 +24,13 @@ def test_the_weighted_loss_recalls_more_border_than_plain_cross_entropy(tmp_path
     materials = Materials(rng, drawn=100, decoys=False)
     scenes = [draw_scene(rng, materials, 128, rng.uniform(30, 60)) for _ in range(200)]
     weighted = TrainSettings(
-        network="small", crop=96, epochs=1, steps_per_epoch=1300, learning_rate=0.006, seed=SEED, decoys=False
+        network="small",
+        crop=96,
+        epochs=1,
+        steps_per_epoch=1300,
+        learning_rate=0.006,
+        seed=SEED,
+        decoys=False,
     )
 
     def scores(settings, name):

@@ -30,7 +30,9 @@ def pick(rng: Generator, items: Sequence[T]) -> T:
 
 
 class Materials:
-    def __init__(self, rng: Generator, folder: Path | None = None, drawn: int = 300, decoys: bool = True) -> None:
+    def __init__(
+        self, rng: Generator, folder: Path | None = None, drawn: int = 300, decoys: bool = True
+    ) -> None:
         """`folder` may hold `faces/` (cut-outs with alpha), `backgrounds/` and `no-coins/`."""
         self.decoys = decoys
         self.drawn_faces = [faces.draw_face(rng) for _ in range(drawn)]

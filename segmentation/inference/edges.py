@@ -21,7 +21,7 @@ MIN_PIECE = 0.06  # of the coin's largest piece
 MIN_HOLE = 0.012
 ZOOM_A_STAGE = 3.3  # each snap works about this many times finer than the one before
 CUT_SHARE = 0.11  # a coin with more of its rim along the frame is cut off, not merely near it
-DOUBT = 0.55  # how far from the network's edge the true one lies, in its pixels
+DOUBT = 0.7  # how far from the network's edge the true one lies, in its pixels
 FAINT_EDGE = 14.0  # a change of colour below this is mostly noise
 REMAP_ROWS = 30_000
 

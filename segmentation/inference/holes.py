@@ -26,4 +26,6 @@ def with_whole_hole(sighting: Sighting) -> Array:
     number = parts[top + row, left + column]
     hole = parts == number
     is_enclosed = not (hole[[0, -1]].any() or hole[:, [0, -1]].any())
-    return mask & ~hole if number and is_enclosed and hole.sum() < LARGEST_HOLE * mask.sum() else mask
+    return (
+        mask & ~hole if number and is_enclosed and hole.sum() < LARGEST_HOLE * mask.sum() else mask
+    )

@@ -16,7 +16,6 @@ MAX_STRETCH = 0.15
 SMALL_VIEW_PX = 192
 HINT_ODDS = -3.0
 MOST_HINTS = 6
-K = [0.8, 0.7, 25, 0.35, 0.6]
 LEAST_EVIDENCE = -4.0
 
 
@@ -37,19 +36,12 @@ class Sighting:
 
 
 class Look:
-    def __init__(
-        self, network: Network, pyramid: Pyramid, box: Array, scale: float, *, twice: bool = False
-    ) -> None:
-        """With `twice`, the mean of the view and of the view turned half round."""
+    def __init__(self, network: Network, pyramid: Pyramid, box: Array, scale: float) -> None:
         self.box, self.scale, self._info = box, scale, network.info
         self._inner_sides = [*(box[:2] > 1).tolist(), *(box[2:] < pyramid.extent - 1).tolist()]
         width, height = (_whole_strides(side * scale) for side in (box[2:] - box[:2]).tolist())
         self.view: View = pyramid.view(box, (width, height))
         self.logits, self._votes = _predict(network, self.view.rgb)
-        if twice and not (width % STRIDE or height % STRIDE):
-            logits, votes = _predict(network, cv2.flip(self.view.rgb, -1))
-            self.logits = cv2.addWeighted(self.logits, 0.5, cv2.flip(logits, -1), 0.5, 0)
-            self._votes = (self._votes + votes[::-1, ::-1] * np.array([-1, -1, 1], np.float32)) / 2
 
     def sightings(self, smallest_px: float = 0) -> list[Sighting]:
         found = find_instances(self.logits, self._votes, self._info)
@@ -90,12 +82,12 @@ class Look:
         reaches = (columns.start == 0, rows.start == 0, columns.stop == width, rows.stop == height)
         length = max(1.0, float(found.sizes[number]))
         fill = patch.area / (math.pi / 4 * length**2)
-        least_fill = K[3] if crowded or any(reaches) else K[4]
+        least_fill = 0.35 if crowded or any(reaches) else 0.6
         # High where the network is sure, its votes agree, and the pixels fill the voted size.
         evidence = (
-            K[0] * found.certainty[number]
-            + K[1]
-            - K[2] * found.scatter[number]
+            0.8 * found.certainty[number]
+            + 0.7
+            - 25 * found.scatter[number]
             - 12 * max(0, least_fill - fill)
         )
         corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]])
@@ -113,12 +105,16 @@ class Look:
 def _predict(network: Network, rgb: Array) -> tuple[Array, Array]:
     """A small view is first laid on more of its own background, as training never shows one."""
     height, width = rgb.shape[:2]
-    down, across = (max(0, SMALL_VIEW_PX - side) // STRIDE * STRIDE // 2 for side in (height, width))
+    down, across = (
+        max(0, SMALL_VIEW_PX - side) // STRIDE * STRIDE // 2 for side in (height, width)
+    )
     if not down and not across:
         return network(rgb)
     rim = np.sort(np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]]), axis=0)
     colour = rim[len(rim) // 2].tolist()
-    logits, votes = network(cv2.copyMakeBorder(rgb, down, down, across, across, cv2.BORDER_CONSTANT, value=colour))
+    logits, votes = network(
+        cv2.copyMakeBorder(rgb, down, down, across, across, cv2.BORDER_CONSTANT, value=colour)
+    )
     cells = votes[down // VOTE_STRIDE :, across // VOTE_STRIDE :]
     return (
         logits[down : down + height, across : across + width],

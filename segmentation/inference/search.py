@@ -19,14 +19,13 @@ OVERVIEW_SIDE = 384
 DISTANT_SIDE = 96  # for coins that fill much of the frame
 SWEEP_SIDE = 1024  # for a photo in which the overview finds nothing
 FINEST_SIDE = 4800
-TRUSTED_PX = (24, 110)
+TRUSTED_PX = (24, 155)
 USABLE_PX = (17, 180)
-CLOSE_UP_PX = 84  # a large coin is cheap to see well, since its view is small
+CLOSE_UP_PX = 120  # a large coin is cheap to see well, since its view is small
 CROWDED_PX = 40  # coins that touch need more pixels than lone ones
 SPECK_PX = 12
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
 UNCONFIRMED = 1.5  # the evidence that a sighting loses if a closer look does not bear it out
-TWICE = 0
 
 Place = tuple[Array, float]  # a box in the picture, and the size of the coin expected there
 
@@ -44,7 +43,7 @@ class Search:
         seen = overview.sightings()
         hints = overview.hints()
         distant = Look(self._network, self._pyramid, self._frame, DISTANT_SIDE / self._long_side)
-        large = distant.sightings(0.8 * TRUSTED_PX[1] * DISTANT_SIDE / OVERVIEW_SIDE)
+        large = distant.sightings(0.8 * CLOSE_UP_PX * DISTANT_SIDE / OVERVIEW_SIDE)
         seen = distinct(seen + large, sure_only=True)
         kept = self._settle(seen, hints)
         if not kept:
@@ -55,16 +54,19 @@ class Search:
         return kept
 
     def _sweep(self, kept: list[Sighting], scale: float) -> list[Sighting]:
-        known = set(kept)
-        seen = distinct(kept + self._sight(self._frame[None], scale), first=known)
+        large = [s for s in kept if s.size * scale > 2 * IDEAL_PX]
+        known = set(large)  # what the sweep sees in these is their engraving
+        seen = distinct(large + self._sight(self._frame[None], scale), first=known)
         return self._settle([s for s in seen if s not in known], [], kept)
 
-    def _settle(self, seen: list[Sighting], hints: list[Place], settled: Sequence[Sighting] = ()) -> list[Sighting]:
+    def _settle(
+        self, seen: list[Sighting], hints: list[Place], settled: Sequence[Sighting] = ()
+    ) -> list[Sighting]:
         """Look closer at what is doubtful, twice at most, and keep what then seems to be a coin."""
         kept: list[Sighting] = []
         reserves: list[Sighting] = []  # they count only where the closer look finds no coin
         for first in (True, False):
-            doubtful = [s for s in seen if self._is_doubtful(s, first=first)]
+            doubtful = [s for s in seen if self._is_doubtful(s, first=first and not settled)]
             replaced = set(doubtful)
             kept += [s for s in seen if s not in replaced]
             reserves += [
@@ -78,10 +80,13 @@ class Search:
                 seen = [s for s in distinct(kept + seen, sure_only=True) if s not in known]
         least = self._network.info.min_score
         judged = in_context(kept + seen + reserves, settled, self._pyramid.extent)
-        return distinct([*settled, *(s for s in judged if s.evidence > math.log(least / (1 - least)))])
+        return distinct(
+            [*settled, *(s for s in judged if s.evidence > math.log(least / (1 - least)))]
+        )
 
     def _is_doubtful(self, sighting: Sighting, *, first: bool) -> bool:
-        smallest = CROWDED_PX if sighting.crowded and first else TRUSTED_PX[0]
+        is_distant = sighting.look.scale * self._long_side < 1.1 * DISTANT_SIDE
+        smallest = CROWDED_PX if (sighting.crowded or is_distant) and first else TRUSTED_PX[0]
         can_grow = self._scale_for(sighting.size) > 1.2 * sighting.look.scale
         badly_sized = sighting.seen_px > TRUSTED_PX[1] or (sighting.seen_px < smallest and can_grow)
         return badly_sized or (first and sighting.evidence < SURE)
@@ -89,7 +94,7 @@ class Search:
     def _scale_for(self, size: float) -> float:
         # Enlarging a small coin adds no detail past about twice its size.
         target = min(IDEAL_PX, max(36, 2 * size))
-        if size > self._long_side / 4:
+        if size > self._long_side / 3:
             target = CLOSE_UP_PX
         return min(target / size, FINEST_SIDE / self._long_side)
 
@@ -118,13 +123,7 @@ class Search:
         return seen
 
     def _look(self, box: Array, scale: float) -> Look:
-        look = Look(
-            self._network,
-            self._pyramid,
-            box,
-            scale,
-            twice=TWICE and scale * self._long_side not in (OVERVIEW_SIDE, SWEEP_SIDE),
-        )
+        look = Look(self._network, self._pyramid, box, scale)
         if self._keep_looks:
             self.looks.append(look)
         return look

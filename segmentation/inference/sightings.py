@@ -9,27 +9,31 @@ import numpy as np
 from segmentation.inference.looks import Sighting
 from segmentation.patches import Array
 
-IDEAL_PX = 54  # the size at which the network sees a coin best
+IDEAL_PX = 66  # the size at which the network sees a coin best
 SURE = 3.0  # evidence past which another look would change nothing
 SMALLEST_PX, SMALLEST_SHARE = 16, 0.01  # of the long side: the smallest coins that are promised
-C = [2.5, 1.5, 3.0, 1.0]
+# Added to the evidence. Coins come with others of their size; specks are mostly print and weave;
+# and a round thing that fills the frame is what the photo was taken of.
+AMONG_COINS, ODD_SIZE, SPECK, CLOSE_UP = 1.0, -3.5, -1.5, 3.0
 
 
-def in_context(seen: list[Sighting], settled: Collection[Sighting], extent: Array) -> list[Sighting]:
+def in_context(
+    seen: list[Sighting], settled: Collection[Sighting], extent: Array
+) -> list[Sighting]:
     """Weigh each sighting by how likely a coin of its size is in this photo."""
     smallest = max(SMALLEST_PX, SMALLEST_SHARE * float(extent.max()))
     sure = [sighting.size for sighting in (*seen, *settled) if sighting.evidence > SURE + 1]
     low, high = (min(sure), max(sure)) if sure else (0, math.inf)
 
     def prior(size: float) -> float:
-        # Coins in one photo are of a size; specks are mostly print and weave; and a round thing
-        # that fills the frame is what the photo was taken of.
-        odd = max(low / size, size / high, 1)
+        oddness = min(1, 2 * math.log2(max(low / size, size / high, 1)))
+        is_speck = size < 2.5 * smallest and not (len(sure) > 2 and oddness < 0.5)
+        fills_frame = size > 0.5 * extent.min() and high > size / 2
         return (
-            C[3] * bool(sure)
-            - C[0] * min(1, 2 * math.log2(odd))
-            - C[1] * (size < 2.5 * smallest)
-            + C[2] * (size > 0.5 * extent.min() and high > size / 2)
+            AMONG_COINS * bool(sure)
+            + ODD_SIZE * oddness
+            + SPECK * is_speck
+            + CLOSE_UP * fills_frame
         )
 
     return [

@@ -54,7 +54,9 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
     keras.utils.set_random_seed(settings.seed)
     training, held_out = split_photos(settings)
     rng = np.random.default_rng(settings.seed)
-    with closing(Crops(held_out, Materials(rng, drawn=60, decoys=settings.decoys), settings.crop, 1.0)) as unseen:
+    with closing(
+        Crops(held_out, Materials(rng, drawn=60, decoys=settings.decoys), settings.crop, 1.0)
+    ) as unseen:
         validation = unseen.validation(rng, min(128, VALIDATION_PIXELS // settings.crop**2 + 1))
     materials = Materials(rng, settings.materials, decoys=settings.decoys)
     with closing(Crops(training, materials, settings.crop, settings.real_share)) as crops:
