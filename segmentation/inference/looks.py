@@ -13,10 +13,11 @@ from segmentation.model_info import STRIDE, VOTE_STRIDE
 from segmentation.patches import Array, Patch, split_labels
 
 MAX_STRETCH = 0.15
-SMALL_VIEW_PX = 192
+SMALL_VIEW_PX = 160
 HINT_ODDS = -3.0
 MOST_HINTS = 6
-LEAST_EVIDENCE = -4.0
+LEAST_EVIDENCE = -3.0
+LEAST_FILL = (0.5, 0.35)  # of a disc: a steeply tilted coin, and one that is partly hidden
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ class Look:
         reaches = (columns.start == 0, rows.start == 0, columns.stop == width, rows.stop == height)
         length = max(1.0, float(found.sizes[number]))
         fill = patch.area / (math.pi / 4 * length**2)
-        least_fill = 0.35 if crowded or any(reaches) else 0.6
+        least_fill = LEAST_FILL[crowded or any(reaches)]
         # High where the network is sure, its votes agree, and the pixels fill the voted size.
         evidence = (
             0.8 * found.certainty[number]

@@ -41,6 +41,11 @@ class Pyramid:
     def finest(self) -> Level:
         return self._levels[min(self._levels)]
 
+    @property
+    def scale_at_hand(self) -> float:
+        """The largest scale that needs no further decoding."""
+        return 0.99 * TOLERATED_ENLARGEMENT / self.finest.step if self.finest.step > 1 else math.inf
+
     def level(self, scale: float) -> Level:
         """The smallest level that can serve `scale` view pixels for each picture pixel."""
         step = _power_of_two(1.05 / scale)

@@ -10,7 +10,7 @@ from segmentation.errors import TooLargeError
 from segmentation.inference.looks import Look, Sighting
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid
-from segmentation.inference.sightings import IDEAL_PX, SURE, distinct, in_context
+from segmentation.inference.sightings import IDEAL_PX, SURE, distinct, in_context, smallest_coin
 from segmentation.inference.windows import plan_windows
 from segmentation.limits import MAX_COINS
 from segmentation.patches import Array
@@ -24,6 +24,7 @@ USABLE_PX = (17, 180)
 CLOSE_UP_PX = 120  # a large coin is cheap to see well, since its view is small
 CROWDED_PX = 40  # coins that touch need more pixels than lone ones
 SPECK_PX = 12
+MOST_GLANCES, GLANCE_SIDE, WORTH_DECODING = 3, 160, -1.5
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
 UNCONFIRMED = 1.5  # the evidence that a sighting loses if a closer look does not bear it out
 
@@ -45,9 +46,9 @@ class Search:
         distant = Look(self._network, self._pyramid, self._frame, DISTANT_SIDE / self._long_side)
         large = distant.sightings(0.8 * CLOSE_UP_PX * DISTANT_SIDE / OVERVIEW_SIDE)
         seen = distinct(seen + large, sure_only=True)
-        kept = self._settle(seen, hints)
+        kept = self._settle(seen, overview.scale, hints)
         if not kept:
-            kept = self._sweep(kept, SWEEP_SIDE / self._long_side)
+            kept = self._sweep(kept, min(1, SWEEP_SIDE / self._long_side))
         # Where some coins were only specks, others will have gone unseen.
         if specks := [s.size for s in kept if s.size * overview.scale < SPECK_PX]:
             kept = self._sweep(kept, self._scale_for(float(np.median(specks))))
@@ -57,10 +58,14 @@ class Search:
         large = [s for s in kept if s.size * scale > 2 * IDEAL_PX]
         known = set(large)  # what the sweep sees in these is their engraving
         seen = distinct(large + self._sight(self._frame[None], scale), first=known)
-        return self._settle([s for s in seen if s not in known], [], kept)
+        return self._settle([s for s in seen if s not in known], scale, [], kept)
 
     def _settle(
-        self, seen: list[Sighting], hints: list[Place], settled: Sequence[Sighting] = ()
+        self,
+        seen: list[Sighting],
+        seen_at: float,
+        hints: list[Place],
+        settled: Sequence[Sighting] = (),
     ) -> list[Sighting]:
         """Look closer at what is doubtful, twice at most, and keep what then seems to be a coin."""
         kept: list[Sighting] = []
@@ -74,8 +79,14 @@ class Search:
                 for s in doubtful
                 if USABLE_PX[0] < s.seen_px < USABLE_PX[1]
             ]
-            seen, hints = self._look_closer(hints + [(s.box, s.size) for s in doubtful]), []
-            if first:
+            if not first:
+                seen = self._look_closer([(s.box, s.size) for s in doubtful])
+            else:
+                likeliest = sorted(doubtful, key=lambda s: -s.evidence)
+                places = [(s.box, s.size) for s in likeliest] + hints
+                speck = SPECK_PX / seen_at
+                seen = self._look_closer([p for p in places if p[1] >= speck])
+                seen += self._glance([p for p in places if p[1] < speck])
                 known = set(kept)
                 seen = [s for s in distinct(kept + seen, sure_only=True) if s not in known]
         least = self._network.info.min_score
@@ -83,6 +94,21 @@ class Search:
         return distinct(
             [*settled, *(s for s in judged if s.evidence > math.log(least / (1 - least)))]
         )
+
+    def _glance(self, specks: list[Place]) -> list[Sighting]:
+        """Try the likeliest specks on the pixels at hand. One coin among them brings a sweep."""
+        seen: list[Sighting] = []
+        extent = self._pyramid.extent
+        for box, size in [p for p in specks if p[1] > 0.6 * smallest_coin(extent)][:MOST_GLANCES]:
+            scale = min(self._scale_for(size), self._pyramid.scale_at_hand)
+            (window,) = plan_windows(box[None], scale, extent, GLANCE_SIDE)
+            found = self._look(window, scale).sightings()
+            seen += [
+                s
+                for s in found
+                if not s.clipped and s.evidence > WORTH_DECODING and s.size < 3 * size
+            ]
+        return seen
 
     def _is_doubtful(self, sighting: Sighting, *, first: bool) -> bool:
         is_distant = sighting.look.scale * self._long_side < 1.1 * DISTANT_SIDE

@@ -17,11 +17,15 @@ SMALLEST_PX, SMALLEST_SHARE = 16, 0.01  # of the long side: the smallest coins t
 AMONG_COINS, ODD_SIZE, SPECK, CLOSE_UP = 1.0, -3.5, -1.5, 3.0
 
 
+def smallest_coin(extent: Array) -> float:
+    return max(SMALLEST_PX, SMALLEST_SHARE * float(extent.max()))
+
+
 def in_context(
     seen: list[Sighting], settled: Collection[Sighting], extent: Array
 ) -> list[Sighting]:
     """Weigh each sighting by how likely a coin of its size is in this photo."""
-    smallest = max(SMALLEST_PX, SMALLEST_SHARE * float(extent.max()))
+    smallest = smallest_coin(extent)
     sure = [sighting.size for sighting in (*seen, *settled) if sighting.evidence > SURE + 1]
     low, high = (min(sure), max(sure)) if sure else (0, math.inf)
 
