@@ -16,6 +16,7 @@ IGNORE = 255  # in training targets only: left out of loss and metrics
 
 BAND_SHARE = 0.04
 MIN_BAND_PX = 2.0
+LARGE_COIN_PX = 12_000
 
 
 def band_width(patch: Patch) -> float:
@@ -37,12 +38,36 @@ def _core(coin: Patch, shape: Shape) -> Array:
     rows, columns = coin.window
     top, left = int(rows.start > 0), int(columns.start > 0)
     bottom, right = int(rows.stop < shape[0]), int(columns.stop < shape[1])
+    if top and left and bottom and right and (core := _core_by_rows(coin)) is not None:
+        return core
     padded = cv2.copyMakeBorder(
         coin.mask.view(np.uint8), top, bottom, left, right, cv2.BORDER_CONSTANT, value=0
     )
     depth = cv2.distanceTransform(padded, cv2.DIST_L2, 5)
     height, width = coin.mask.shape
     return depth[top : top + height, left : left + width] > band_width(coin)
+
+
+def _core_by_rows(coin: Patch) -> Array | None:
+    """The same from each row's two ends: far quicker for a large coin whose rows are unbroken."""
+    height, width = coin.mask.shape
+    if coin.mask.size < LARGE_COIN_PX:
+        return None
+    starts = coin.mask.argmax(axis=1)
+    lengths = cv2.reduce(coin.mask.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0]
+    if np.count_nonzero(coin.mask[:, 1:] > coin.mask[:, :-1]) != np.count_nonzero(starts):
+        return None
+    band = band_width(coin)
+    reach = int(band)
+    across = np.sqrt(band**2 - np.arange(-reach, reach + 1) ** 2).astype(int)
+    ends = np.full((2, height + 2 * reach), [[width], [0]])
+    ends[0, reach:-reach], ends[1, reach:-reach] = starts, -(starts + lengths)
+    near = np.arange(2 * reach + 1)[:, None] + np.arange(height)
+    first, last = (ends[:, near] + across[:, None]).max(axis=1)
+    columns = np.arange(width, dtype=np.int16)
+    return np.asarray(
+        (columns >= first.astype(np.int16)[:, None]) & (columns < -last.astype(np.int16)[:, None])
+    )
 
 
 def mark_contacts(classes: Array, labels: Array, coins: dict[int, Patch]) -> None:

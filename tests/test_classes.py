@@ -62,3 +62,17 @@ def test_contact_is_the_border_between_coins_only():
     labels = join_labels(patches([(45, 60, 70), (115, 60, 70)]), SHAPE).astype(int)
     row = make_targets(labels)[0][60]
     assert row[[10, 79, 80, 149]].tolist() == [BORDER, CONTACT, CONTACT, BORDER]
+
+
+@given(st.floats(30, 380), st.floats(0.3, 1), st.floats(0, 3), st.sampled_from([0, 0.2]))
+def test_the_border_is_a_band_of_even_width_for_any_shape(diameter, squash, turn, hole):
+    matrix = np.array(
+        [[np.cos(turn), np.sin(turn)], [-np.sin(turn) * squash, np.cos(turn) * squash]]
+    )
+    rings = [circle(0, 0, size) @ matrix + 200 for size in (diameter, diameter * hole)]
+    coin = Patch.from_rings(rings, (400, 400))
+    classes, band = paint_classes([coin], (400, 400)), max(2, 0.04 * max(coin.mask.shape))
+    depth = cv2.distanceTransform(
+        (classes > 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
+    )
+    assert ((classes == COIN) == (depth > band))[np.abs(depth / band - 1) > 0.025].all()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 from onnxruntime import quantization
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
@@ -29,6 +30,26 @@ class _Reader(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
+def _widen_first_convolution(path: Path) -> None:
+    """Add an empty fourth colour: onnxruntime's fast int8 kernels need channels in fours."""
+    model = onnx.load(path)
+    first = next(node for node in model.graph.node if node.op_type == "Conv")
+    kernel = next(tensor for tensor in model.graph.initializer if tensor.name == first.input[1])
+    wide = np.pad(numpy_helper.to_array(kernel), [(0, 0), (0, 1), (0, 0), (0, 0)])
+    kernel.CopyFrom(numpy_helper.from_array(wide, kernel.name))
+    # A product while the channels still come last is far quicker than onnxruntime's Pad.
+    at, turn = next((i, n) for i, n in enumerate(model.graph.node) if first.input[0] in n.output)
+    widener = numpy_helper.from_array(np.eye(3, 4, dtype=np.float32), "three_to_four")
+    model.graph.initializer.append(widener)
+    product = onnx.helper.make_node(
+        "MatMul", [turn.input[0], widener.name], ["four_colours"], "widen"
+    )
+    turn.input[0] = product.output[0]
+    model.graph.node.insert(at, product)
+    del model.graph.value_info[:]
+    onnx.save(onnx.shape_inference.infer_shapes(model), path)
+
+
 def quantise(source: Path, path: Path, data: Path) -> float:
     """Calibrate on crops of `data`, and return the share of other crops' pixels that agree."""
     rng = np.random.default_rng(0)
@@ -39,6 +60,7 @@ def quantise(source: Path, path: Path, data: Path) -> float:
     exact = Network(source, "cpu", 1)
     with replacing(path) as scratch:
         quant_pre_process(source, scratch, skip_symbolic_shape=True)
+        _widen_first_convolution(scratch)
         quantization.quantize_static(
             scratch,
             scratch,
