@@ -1,17 +1,35 @@
 import io
 import json
 
+import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
 from segmentation import render
+from segmentation.classes import PALETTE
 from segmentation.datasets.trays import draw_tray, grid
 from segmentation.errors import OptionError
+from segmentation.outputs.pictures import classes_png
 from segmentation.pairing import pair_coins
 from tests.helpers import SIX, coinseg, csv_rows, decoded, encoded
 
 BLUE = (40, 70, 120)
+
+
+@given(
+    arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=30), elements=st.integers(0, 2))
+)
+def test_a_mask_of_any_size_is_a_png_that_others_read(classes):
+    png = classes_png(classes)
+    assert (decoded(png) == classes).all()
+    assert (
+        cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB)
+        == np.array(PALETTE)[classes]
+    ).all()
 
 
 def test_mask_and_labels_are_saved_without_loss(segmenter, tray):

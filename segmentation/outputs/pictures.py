@@ -1,18 +1,21 @@
 """The mask, the label image and the overlay."""
 
 import io
+import struct
 import zlib
 from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import putchunk
 
 from segmentation.classes import PALETTE
 from segmentation.inference.pyramid import Pyramid
 from segmentation.patches import Array
 from segmentation.result import Coin, Result
 
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 PREVIEW_SIDE = 1600
 SURE_COLOUR, FLAGGED_COLOUR = (0, 230, 118), (255, 109, 0)
 SUBPIXEL_BITS = 3
@@ -25,9 +28,18 @@ def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
 
 
 def classes_png(classes: Array) -> bytes:
-    image = Image.frombuffer("P", classes.shape[::-1], classes, "raw", "P", 0, 1)
-    image.putpalette([channel for colour in PALETTE for channel in colour])
-    return encode(image, "PNG", bits=2, compress_level=1)
+    """Two bits a pixel. Pillow's own writer takes three times as long at this depth."""
+    height, width = classes.shape
+    packed = Image.frombuffer("P", (width, height), classes, "raw", "P", 0, 1).tobytes("raw", "P;2")
+    rows = np.zeros((height, len(packed) // height + 1), np.uint8)  # each starts with "no filter"
+    rows[:, 1:] = np.frombuffer(packed, np.uint8).reshape(height, -1)
+    buffer = io.BytesIO(PNG_SIGNATURE)
+    buffer.seek(0, io.SEEK_END)
+    putchunk(buffer, b"IHDR", struct.pack(">IIBBBBB", width, height, 2, 3, 0, 0, 0))
+    putchunk(buffer, b"PLTE", *map(bytes, PALETTE))
+    putchunk(buffer, b"IDAT", zlib.compress(rows.data, 1))
+    putchunk(buffer, b"IEND")
+    return buffer.getvalue()
 
 
 def mask_png(result: Result) -> bytes:
