@@ -141,3 +141,8 @@ def test_corrected_outlines_redo_measurements_and_cut_outs(photos, tmp_path):
         (120, 120), abs=1
     )
     assert json.loads((tmp_path / "out/annotations.json").read_text()) == coco
+
+
+def test_contradicting_flags_are_explained_in_one_line():
+    said = coinseg("segment", "x", "--out", "y", "--dpi", 300, "--px-per-mm", 2, status=2)
+    assert said == "coinseg: give one scale, not dpi and px_per_mm.\n"

@@ -4,9 +4,11 @@ import os
 import sys
 from importlib.metadata import version
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
 
 from segmentation.errors import CoinsegError
+from segmentation.options import explain
 
 COMMANDS = {
     "serve": "Serve the HTTP API and the web page.",
@@ -24,6 +26,13 @@ TRAINING_MODULES = {
 }  # fmt: skip
 
 
+def _in_plain_words(error: CycloptsError) -> object:
+    from rich.text import Text
+
+    cause = error.__cause__
+    return Text(f"coinseg: {explain(cause.errors()) if isinstance(cause, ValidationError) else error}")
+
+
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices here are tiny
@@ -31,6 +40,7 @@ def main() -> None:
         name="coinseg",
         help="Find and outline the coins in photos and scans.",
         help_format="plaintext",
+        error_formatter=_in_plain_words,
         version=lambda: version("coinseg"),
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
     )

@@ -83,7 +83,7 @@ def _coin(
         long_axis, short_axis = _ellipse_axes(pieces[0])
         if longest < long_axis * (1 + OUTLINE_NOISE):
             longest, shortest = long_axis, short_axis
-        elif trimmed := _ellipse_without_bumps(rim):
+        elif len(rim) > 8 and (trimmed := _ellipse_without_bumps(rim)):
             longest, shortest = trimmed
     left, top, right, bottom = box.round(2).tolist()
     return Coin(
