@@ -118,6 +118,11 @@ def test_the_split_is_by_photo_and_by_seed(data):
     assert held_out(0) == held_out(0) != held_out(1)
 
 
+def hear_ctrl_c():
+    """A shell's background jobs, and so their children, start with it ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_killed_run_goes_on_with_its_optimiser_and_schedule(tmp_path):
     run = Run(tmp_path / "run")
     flags = [
@@ -133,7 +138,9 @@ def test_a_killed_run_goes_on_with_its_optimiser_and_schedule(tmp_path):
         "5",
     ]
     for stop, more, epochs in ((signal.SIGKILL, flags, 2), (signal.SIGINT, ["--resume"], 5)):
-        process = subprocess.Popen([*COINSEG, "train", "--out", run.folder, *more])
+        process = subprocess.Popen(
+            [*COINSEG, "train", "--out", run.folder, *more], preexec_fn=hear_ctrl_c
+        )
         wait_until(lambda n=epochs: (run / "history.csv").exists() and len(run.history()) >= n, 180)
         process.send_signal(stop)
         assert process.wait(60) != 0
@@ -188,9 +195,11 @@ def test_the_model_and_loss_train_on_jax_without_tensorflow():
 import sys; sys.modules["tensorflow"] = None
 import keras, numpy as np
 from segmentation.training import losses, metrics, unet
+keras.utils.set_random_seed(0)
 model = unet.build_unet("small")
 model.compile(keras.optimizers.Muon(0.002, ns_steps=3), {"logits": losses.WeightedCrossEntropy(),
-    "votes": losses.VoteLoss()}, metrics={"logits": [metrics.PixelScores()]})
+    "votes": losses.VoteLoss()}, loss_weights={"logits": 1, "votes": 0.01},
+    metrics={"logits": [metrics.PixelScores()]})
 x = np.full((2, 32, 32, 3), 200, np.uint8)
 y = {"logits": np.ones((2, 32, 32), np.uint8), "votes": np.ones((2, 8, 8, 4), np.float32)}
 history = model.fit(x, y, epochs=60, verbose=0).history

@@ -30,7 +30,9 @@ def _in_plain_words(error: CycloptsError) -> object:
     from rich.text import Text
 
     cause = error.__cause__
-    return Text(f"coinseg: {explain(cause.errors()) if isinstance(cause, ValidationError) else error}")
+    return Text(
+        f"coinseg: {explain(cause.errors()) if isinstance(cause, ValidationError) else error}"
+    )
 
 
 def main() -> None:
