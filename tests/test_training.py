@@ -139,7 +139,8 @@ def test_a_killed_run_goes_on_with_its_optimiser_and_schedule(tmp_path):
     ]
     for stop, more, epochs in ((signal.SIGKILL, flags, 2), (signal.SIGINT, ["--resume"], 5)):
         process = subprocess.Popen(
-            [*COINSEG, "train", "--out", run.folder, *more], preexec_fn=hear_ctrl_c
+            [*COINSEG, "train", "--out", run.folder, *more],
+            preexec_fn=hear_ctrl_c,  # noqa: PLW1509
         )
         wait_until(lambda n=epochs: (run / "history.csv").exists() and len(run.history()) >= n, 180)
         process.send_signal(stop)
