@@ -3,6 +3,7 @@
 Coordinates are continuous, as in COCO: the first pixel spans (0, 0) to (1, 1).
 """
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -98,10 +99,12 @@ def split_labels(labels: Array) -> dict[int, Patch]:
     }
 
 
-def join_labels(patches: Iterable[Patch], shape: Shape) -> Array:
-    """(H, W) uint16, numbered from 1; where patches overlap, the later one is on top."""
+def join_labels(
+    patches: Iterable[Patch], shape: Shape, numbers: Iterable[int] | None = None
+) -> Array:
+    """(H, W) uint16, by `numbers` or from 1; where patches overlap, the later one is on top."""
     labels = np.zeros(shape, np.uint16)
-    for number, patch in enumerate(patches, 1):
+    for number, patch in zip(numbers or itertools.count(1), patches, strict=False):
         np.copyto(labels[patch.window], number, where=patch.mask)
     return labels
 

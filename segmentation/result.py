@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-
 from segmentation.classes import paint_classes
 from segmentation.denominations import total
 from segmentation.images import Picture
 from segmentation.options import Options
-from segmentation.patches import Array, Patch, Shape
+from segmentation.patches import Array, Patch, Shape, join_labels
 
 DOUBTFUL_SCORE = 0.9
 
@@ -96,7 +94,4 @@ class Result:
     @cached_property
     def labels(self) -> Array:
         """(H, W) uint16: each coin's id, and 0 elsewhere."""
-        labels = np.zeros(self.shape, np.uint16)
-        for coin, patch in zip(self.coins, self.patches(), strict=True):
-            np.copyto(labels[patch.window], coin.id, where=patch.mask)
-        return labels
+        return join_labels(self.patches(), self.shape, (coin.id for coin in self.coins))

@@ -7,7 +7,6 @@ from numpy.random import Generator
 from segmentation.patches import Array, Patch
 
 SIDE = 192
-MIDDLE = (SIDE // 2, SIDE // 2)
 RADIUS = 92  # leaves a margin for soft edges
 METALS = np.array(
     [(185, 185, 190), (150, 148, 140), (200, 170, 90), (150, 125, 65), (190, 115, 75),

@@ -30,9 +30,6 @@ class Store:
         )
         self._count = 0
 
-    def __len__(self) -> int:
-        return self._count
-
     def add(self, scene: Scene) -> int:
         picture, labels = self._paths(self._count)
         cv2.imwrite(picture, scene.rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 98])

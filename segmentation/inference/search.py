@@ -11,7 +11,7 @@ from segmentation.inference.looks import Look, Sighting
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid
 from segmentation.inference.sightings import IDEAL_PX, SURE, distinct, in_context, smallest_coin
-from segmentation.inference.windows import plan_windows
+from segmentation.inference.windows import SMALLEST_SIDE_PX, plan_windows
 from segmentation.limits import MAX_COINS
 from segmentation.patches import Array
 
@@ -101,13 +101,8 @@ class Search:
         extent = self._pyramid.extent
         for box, size in [p for p in specks if p[1] > 0.6 * smallest_coin(extent)][:MOST_GLANCES]:
             scale = min(self._scale_for(size), self._pyramid.scale_at_hand)
-            (window,) = plan_windows(box[None], scale, extent, GLANCE_SIDE)
-            found = self._look(window, scale).sightings()
-            seen += [
-                s
-                for s in found
-                if not s.clipped and s.evidence > WORTH_DECODING and s.size < 3 * size
-            ]
+            found = self._sight(box[None], scale, GLANCE_SIDE)
+            seen += [s for s in found if s.evidence > WORTH_DECODING and s.size < 3 * size]
         return seen
 
     def _is_doubtful(self, sighting: Sighting, *, first: bool) -> bool:
@@ -140,9 +135,9 @@ class Search:
             places = [place for place, done in zip(places, alike, strict=True) if not done]
         return seen
 
-    def _sight(self, places: Array, scale: float) -> list[Sighting]:
+    def _sight(self, places: Array, scale: float, least: int = SMALLEST_SIDE_PX) -> list[Sighting]:
         seen: list[Sighting] = []
-        for window in plan_windows(places, scale, self._pyramid.extent):
+        for window in plan_windows(places, scale, self._pyramid.extent, least):
             seen += [s for s in self._look(window, scale).sightings() if not s.clipped]
             if len(seen) > 2 * MAX_COINS:
                 raise TooLargeError(f"The image seems to hold over {MAX_COINS:,} coins. Split it.")

@@ -17,9 +17,7 @@ CELL_PX = 8
 LOOK_COST_PX = 20_000  # a look's fixed cost, in pixels of the network's time
 
 
-def plan_windows(
-    places: Array, scale: float, extent: Array, least: int = SMALLEST_SIDE_PX
-) -> list[Array]:
+def plan_windows(places: Array, scale: float, extent: Array, least: int) -> list[Array]:
     """Boxes in the picture for (n, 4) places that are to be seen at `scale`."""
     frame = extent * scale
     wanted = np.clip(places * scale + np.repeat([-CONTEXT_PX, CONTEXT_PX], 2), 0, np.tile(frame, 2))
