@@ -18,12 +18,12 @@ class Augmenter:
             [
                 A.RandomGamma((60, 160), p=0.4),
                 A.ToGray(p=0.07),
-                A.OneOf([A.GaussianBlur(sigma_limit=(0.4, 1.3)), A.MotionBlur((3, 5))], p=0.2),
+                A.OneOf([A.GaussianBlur(sigma_limit=(0.4, 1.3)), A.MotionBlur((3, 7))], p=0.25),
                 A.Downscale(
                     (0.35, 0.7), {"downscale": cv2.INTER_AREA, "upscale": cv2.INTER_LINEAR}, p=0.08
                 ),
                 A.Sharpen((0.1, 0.4), (0.9, 1.1), p=0.1),
-                A.ImageCompression(quality_range=(35, 90), p=0.15),
+                A.ImageCompression(quality_range=(30, 90), p=0.22),
             ],
             seed=int(rng.integers(2**31)),
         )

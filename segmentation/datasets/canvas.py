@@ -38,13 +38,15 @@ class Setting:
         down, light = rng.uniform(0, 2 * np.pi, 2)
         share = rng.uniform(0.42, 0.95) if tilt else 1.0
         thickness = rng.uniform(0.04, 0.13) * max(math.sqrt(1 - share**2), rng.uniform(0, 0.35))
+        if tilt and rng.random() < 0.35:  # as the search shows it: round again, with a thick edge
+            share, thickness = rng.uniform(0.8, 1), thickness / max(0.5, share)
         scanned = not tilt and rng.random() < 0.25  # a flatbed, or a catalogue's cut-out
         return cls(
             view=squash(down, share),
             side=rotation(down)[:, 0] * thickness * (not scanned),
-            side_shade=rng.uniform(0.3, 0.95),
-            shadow=rotation(light)[:, 0] * rng.choice([0.02, 0.05, 0.1, 0.25]) * rng.random(),
-            shadow_blur=rng.uniform(0.02, 0.16),
+            side_shade=rng.uniform(0.3, 1.1),
+            shadow=rotation(light)[:, 0] * rng.choice([0.02, 0.05, 0.1, 0.2, 0.3]) * rng.random(),
+            shadow_blur=0.2 * 0.07 ** rng.random(),
             shadow_depth=rng.uniform(0.05, 0.8) * (not scanned),
             rim_shade=rng.uniform(-0.45, 0.3) if rng.random() < 0.5 else 0.0,
         )
@@ -83,14 +85,19 @@ class Canvas:
         shift = centre - (left + 0.5, top + 0.5) - linear.sum(axis=1) * (len(source) - 1) / 2
         placed = cv2.warpAffine(source, np.column_stack([linear, shift]), under.shape[1::-1])
         face = placed[..., 3] * np.float32(1 / 255)
-        body = np.maximum(face, _shifted(face, setting.side * size))
+        side = setting.side * size
+        body = np.maximum(face, _shifted(face, side))
+        if np.abs(side).max() > 4:  # one shift would leave a waist
+            body = np.maximum(body, _shifted(face, side / 2))
 
         blur = 2 * round(size * setting.shadow_blur / 2) + 1
         shade = cv2.GaussianBlur(_shifted(face, shadow * size), (blur + 2, blur + 2), blur / 2.5)
         lit = 1 - setting.shadow_depth * shade
         rim = max(3, round(size / 20) | 1)
         rim_light = 1 + 2 * setting.rim_shade * (1 - cv2.blur(face, (rim, rim)))
-        edge = cv2.transform(body - face, (colour * setting.side_shade)[:, None])
+        edge = cv2.transform(
+            (body - face) * self._milling(face.shape, side), (colour * setting.side_shade)[:, None]
+        )
         mixed = under * _three(lit * (1 - body)) + edge
         mixed += cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB) * _three(face * rim_light)
         under[:] = cv2.convertScaleAbs(mixed)
@@ -101,6 +108,23 @@ class Canvas:
         if coin:
             self.pasted_areas[self._last_number] = int(np.count_nonzero(covered))
 
+    def _milling(self, shape: tuple[int, ...], side: Array) -> Array | float:
+        """The brightness, around 1, of a coin's edge: glints, and grooves that run along `side`."""
+        if np.abs(side).max() < 1.5 or self.rng.random() < 0.3:
+            return 1.0
+        glints = self.rng.normal(1, 0.35, 6)
+        grooves = 1 + self.rng.choice([0, 0.3]) * np.cos(np.arange(48) * np.pi)
+        profile = np.interp(np.linspace(0, 5, 48), range(6), glints).clip(0.3) * grooves
+        across = np.array([-side[1], side[0]]) / np.hypot(*side) * 48 / max(shape)
+        matrix = np.array([[*across, 24 - across @ shape[::-1] / 2], [0, 0, 0]])
+        return cv2.warpAffine(
+            profile[None].astype(np.float32),
+            matrix,
+            (shape[1], shape[0]),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+
     def _lit(self, rgba: Array, gain: Array, coin: bool) -> Array:
         """The sprite with another colour, and relief made flatter or harsher."""
         contrast = math.exp(self.rng.normal(0, self.rng.choice([0.15, 0.6]) if coin else 0.15))
@@ -110,8 +134,9 @@ class Canvas:
         matrix[:3, 4] = mean * gain * (1 - contrast)
         lit = cv2.transform(rgba, matrix)
         if self.rng.random() < (0.45 if coin else 0.15):
-            sheen = np.ones((3, 3, 4), np.float32)
-            sheen[..., :3] = np.exp(self.rng.normal(0, 0.28, (3, 3, 1)))
+            cells = int(self.rng.choice([3, 3, 5]))
+            sheen = np.ones((cells, cells, 4), np.float32)
+            sheen[..., :3] = np.exp(self.rng.normal(0, 0.28, (cells, cells, 1)))
             lit = cv2.convertScaleAbs(lit * cv2.resize(sheen, lit.shape[:2]))
         return lit
 

@@ -115,7 +115,7 @@ class Crops:
         middle = middle.clip(slack, extent - slack)
         linear = scale * rotation(rng.uniform(0, 7) if rng.random() < 0.6 else 0)
         if rng.random() < 0.25:
-            linear = squash(rng.uniform(0, 7), rng.uniform(0.6, 1)) @ linear
+            linear = squash(rng.uniform(0, 7), rng.uniform(0.5, 1)) @ linear
         scene = _warp(photo, linear, middle, self._materials.background(rng, self._side))
         if purse and true_size and paste:
             add_coins(rng, self._materials, scene, true_size * scale, purse)

@@ -26,11 +26,13 @@ def draw_face(rng: Generator, *, plain: bool = False) -> Sprite:
 
 
 def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
-    """A rarer kind of coin from common ones: harshly lit, odd in shape, holed or bimetallic."""
+    """A rarer kind of coin from common ones: harshly lit, corroded, odd, holed or bimetallic."""
     rgba: Array = face.sizes[0].astype(np.float32)
+    if rng.random() < 0.4:
+        rgba[..., :3] = (_corroded if rng.random() < 0.4 else _boldly_struck)(rng, rgba[..., :3])
     kind = rng.random()
     if kind < 0.3:
-        rgba[..., :3] = _engraved(rng, rgba[..., :3])
+        rgba[..., :3] = _engraved(rng, rgba[..., :3]) if kind < 0.2 else rgba[..., :3]
     elif kind < 0.55:
         stretch = s.RADIUS / _odd_edge(rng)
         x, y = (axis * stretch + SIDE / 2 - 0.5 for axis in (s.X, s.Y))
@@ -53,6 +55,36 @@ def _engraved(rng: Generator, rgb: Array) -> Array:
     detail = (rgb - cv2.GaussianBlur(rgb, (0, 0), 8)).mean(axis=2, keepdims=True)
     base = rgb if rng.random() < 0.5 else np.full_like(rgb, rng.uniform(90, 190))
     return np.asarray(base + detail * rng.uniform(30, 70) / (detail.std() + 1))
+
+
+def _corroded(rng: Generator, rgb: Array) -> Array:
+    """Patches of verdigris, earth or tarnish."""
+    for _ in range(2):
+        crust = s.noise(rng, int(rng.integers(4, 14))) + 0.6 * s.noise(rng, 50) - rng.uniform(0, 1)
+        tint = s.PATINAS[rng.integers(len(s.PATINAS))] * (1 + 0.15 * s.noise(rng, 90)[..., None])
+        rgb = s.blend(rgb, tint, (2 * crust).clip(0, rng.uniform(0.4, 0.9)))
+    return rgb
+
+
+def _boldly_struck(rng: Generator, rgb: Array) -> Array:
+    """Long lines or large characters in high relief, which must not pass for a coin's edge."""
+    ink = np.zeros((SIDE, SIDE), np.uint8)
+    bold = int(rng.integers(2, 9))
+    if rng.random() < 0.5:
+        for _ in range(rng.integers(1, 5)):
+            bend, along = rng.uniform(-0.6, 0.6, 3) * (1, 1, 0.9), np.linspace(-1, 1, 20)
+            line = np.column_stack([along, np.polyval(bend, along)]) * s.RADIUS + SIDE / 2
+            cv2.polylines(ink, [line.astype(np.int32)], False, 255, min(bold, 4))
+    else:
+        for middle in np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])[:: rng.integers(1, 3)]:
+            places = SIDE / 2 + middle * 54 + rng.uniform(-18, 18, (7, 2))
+            half = 14 * np.eye(2)[rng.integers(2, size=7)]
+            strokes = np.stack([places - half, places + half], axis=1)
+            cv2.polylines(ink, list(strokes.astype(np.int32)), False, 255, bold)
+    relief = ink / np.float32(255) * s.disc(0.9)
+    field = rng.choice([0.4, 1])  # a proof coin's mirror is dark
+    raised = 1 + rng.uniform(-0.5, 0.6) / field * relief[..., None]
+    return np.asarray(rgb * field * raised * s.emboss(rng, relief, rng.uniform(1, 3)))
 
 
 def _odd_edge(rng: Generator) -> Array:

@@ -38,6 +38,7 @@ class Materials:
         self.drawn_faces = [faces.draw_face(rng) for _ in range(drawn)]
         self.props = [pick(rng, props.ROUND)(rng) for _ in range(2 * drawn)]
         self.sticks = [props.stick(rng) for _ in range(20)]
+        self.holders = [props.holder(rng) for _ in range(drawn // 3 + 1)]
         self.faces: list[Sprite] = []
         self.purses: list[list[Sprite]] = []  # each holds one photo's coins, under one light
         self.backgrounds: list[Array] = []
@@ -51,6 +52,7 @@ class Materials:
             rgba = np.asarray(open_image(path).decode().convert("RGBA"))
             shown = split_labels((rgba[..., 3] > 127).astype(np.uint8)).values()
             self.faces += [cut_out(np.ascontiguousarray(rgba[..., :3]), coin) for coin in shown]
+        self.faces *= 3  # half stay as photographed
         self.faces += [
             faces.restrike(rng, pick(rng, self.faces), pick(rng, self.faces)) for _ in self.faces
         ]

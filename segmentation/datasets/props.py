@@ -62,7 +62,8 @@ def badge(rng: Generator, picture: Array) -> Sprite:
 def button(rng: Generator) -> Sprite:
     turns = np.arange(4)[:: rng.choice([1, 2])] * np.pi / 2
     holes = _dots(np.c_[np.cos(turns), np.sin(turns)] * rng.uniform(0.2, 0.3), 0.1)
-    colour = s.paint(rng) * 0.7 + s.metal(rng) * 0.3
+    colour = s.blend(s.paint(rng), s.metal(rng), np.array(rng.choice([0.3, 0.3, 0.9])))
+    colour = colour * (1 + rng.choice([0, 0.15]) * s.noise(rng, 5)[..., None])  # horn and pearl
     dish = s.emboss(rng, 1 - s.disc(rng.uniform(0.6, 0.85)) - holes, 1.2)
     return Sprite(colour * dish, s.disc(1) * (1 - holes))
 
@@ -94,6 +95,22 @@ def ball(rng: Generator) -> Sprite:
     return Sprite(s.paint(rng) * shade + rng.uniform(0, 250) * glint, s.disc(1))
 
 
+def stud(rng: Generator) -> Sprite:
+    """A drawing pin, glass pebble or polished cap: a coin's colour, but domed and smooth."""
+    folds = np.abs(s.noise(rng, int(rng.integers(3, 5)))) ** rng.uniform(0.4, 1)
+    glint = np.exp(-((X - rng.uniform(0, 0.5)) ** 2 + Y**2) / rng.uniform(0.01, 0.1))
+    light = (0.55 + 0.5 * folds) * (1.1 - 0.4 * DISTANCE**2) + rng.uniform(0.3, 1.2) * glint
+    return Sprite((0.75 * s.metal(rng) + 0.25 * s.paint(rng)) * light[..., None], s.disc(1))
+
+
+def pill(rng: Generator) -> Sprite:
+    """A tablet, or a screw's head, with one slot or a cross."""
+    slots = np.minimum(np.abs(X), np.abs(Y) + rng.choice([0, 9])) < rng.uniform(0.03, 0.1)
+    relief = s.disc(0.88) - slots * s.disc(rng.uniform(0.5, 1))
+    colour = 0.25 * s.paint(rng) + 0.75 * rng.uniform(150, 250)
+    return Sprite(colour * s.emboss(rng, relief, rng.uniform(1, 3)), s.disc(1))
+
+
 def ticket(rng: Generator) -> Sprite:
     """A museum's paper ticket, square or round."""
     paper = _flat(np.array([240, 234, 215]) * rng.uniform(0.85, 1.05))
@@ -111,6 +128,18 @@ def chart(rng: Generator) -> Sprite:
         squares, height = np.dstack([np.indices((8, 8)).sum(axis=0) % 2 * 220 + 20] * 3), 0.24
     rgb = cv2.resize(squares.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_NEAREST)
     return Sprite(rgb, _card(1, height))
+
+
+def holder(rng: Generator) -> Sprite:
+    """What a coin is laid in the middle of: a felt well, a paper disc, or a clear capsule."""
+    inner, kind = s.disc(rng.uniform(0.85, 0.96)), rng.random()
+    if kind < 0.3:
+        glints = 1 + 0.3 * s.noise(rng, 6)[..., None]
+        plastic = _flat(np.full(3, rng.uniform(150, 240))) * glints * s.emboss(rng, inner, 2)
+        return Sprite(plastic, s.disc(1) * rng.uniform(0.4, 0.8) - 0.35 * inner)
+    colour = s.paint(rng) * rng.uniform(0.5, 1) if kind < 0.7 else rng.uniform(215, 250, 3)
+    nap = 1 + rng.uniform(0, 0.08) * s.noise(rng, 90)[..., None]
+    return Sprite(colour * nap * s.emboss(rng, 1 - inner, rng.uniform(0, 3)), s.disc(1))
 
 
 def stick(rng: Generator) -> Sprite:
@@ -139,6 +168,8 @@ ROUND: tuple[Callable[[Generator], Sprite], ...] = (
     watch,
     die,
     ball,
+    stud,
+    pill,
     ticket,
     chart,
     scrap,

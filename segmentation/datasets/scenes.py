@@ -27,7 +27,7 @@ def draw_scene(rng: Generator, materials: Materials, side: int, size: float) -> 
     else:
         rgb = _marked_background(rng, materials, side, size, rng.choice([0, 0, 0, 1, 1, 2]))
     empty = Scene(rgb, np.zeros((side, side), np.int32))
-    return add_coins(rng, materials, empty, size, materials.purse(rng), rng.random() < 0.35)
+    return add_coins(rng, materials, empty, size, materials.purse(rng), rng.random() < 0.4)
 
 
 def draw_decoy(rng: Generator, materials: Materials, side: int) -> Array:
@@ -78,8 +78,14 @@ def add_coins(
         count = min(count, int(rng.integers(1, 6)))
     palette = _palette(rng, scene.rgb, keep=had_coins)
     laid = _lay_out(rng, count, size, side, canvas.setting.view, lone)
-    if not had_coins and size < side / 3 and rng.random() < 0.18:
+    if in_rows := not had_coins and size < side / 3 and rng.random() < 0.18:
         laid = _in_rows(rng, size, side)
+    if (in_rows or lone) and not had_coins and rng.random() < 0.25 * materials.decoys:
+        holder, width = pick(rng, materials.holders), size * rng.uniform(1.15, 1.6)
+        for centre, diameter, _ in laid:
+            shifted = centre + rng.uniform(-0.3, 0.3, 2) * (width - diameter)
+            canvas.paste(holder, shifted, width, colour=holder.colour, coin=False)
+        laid = [place for place in laid if rng.random() < 0.8]
     for centre, diameter, leaning in laid:
         face = pick(rng, purse)
         colour = (pick(rng, palette) if palette else face.colour) * np.exp(rng.normal(0, 0.1))
@@ -93,6 +99,8 @@ def add_coins(
                 canvas.paste(face, centre, rng.uniform(5, size / 3), colour=face.colour, coin=True)
     if rng.random() < 0.06 * materials.decoys:
         _add_prop(canvas, pick(rng, materials.sticks), size * rng.uniform(2, 4))
+    if rng.random() < 0.05 * materials.decoys:
+        surfaces.watermark(rng, scene.rgb, size)
 
     visible = np.bincount(
         scene.labels.clip(0).ravel(), minlength=max(canvas.pasted_areas, default=0) + 1
@@ -146,6 +154,7 @@ def _lay_out(
             (TOUCHING, OVERLAPPING, HEAPED),
             (APART, TOUCHING, OVERLAPPING, STACKED),
             (APART, APART, STACKED),
+            (APART, STACKED),
             (APART, HEAPED),
         ],
     )

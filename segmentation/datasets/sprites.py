@@ -13,6 +13,7 @@ METALS = np.array(
      (110, 70, 50), (75, 70, 62), (85, 105, 92), (215, 210, 200)],
     np.float32,
 )  # fmt: skip
+PATINAS = np.array([(80, 135, 115), (150, 125, 90), (45, 42, 40), (115, 65, 45)], np.float32)
 # Polished coins that catch the lamp, or mirror a dark ceiling.
 MIRRORED = [np.array(c, np.float32) for c in (
     (250, 225, 80), (245, 200, 110), (250, 160, 80), (245, 245, 240), (230, 245, 235),

@@ -30,8 +30,27 @@ def draw_surface(rng: Generator, side: int) -> Array:
 
 def mark(rng: Generator, rgb: Array, size: float) -> None:
     """Add print, wells or glare that are about `size` pixels across."""
-    kinds = (_print, _lattice, _sheet, _glare, _lines, _blotches, _spots, _tiling, _doodles)
+    kinds = (
+        _print,
+        _lattice,
+        _sheet,
+        _glare,
+        _lines,
+        _blotches,
+        _spots,
+        _tiling,
+        _doodles,
+        _hatching,
+    )
     kinds[rng.integers(len(kinds))](rng, rgb, size)
+
+
+def watermark(rng: Generator, rgb: Array, size: float) -> None:
+    """A museum's or a dealer's name, half transparent, over coins and all."""
+    marked = rgb.copy()
+    _print(rng, marked, size / 2)
+    opacity = rng.uniform(0.25, 0.7)
+    cv2.addWeighted(marked, opacity, rgb, 1 - opacity, 0, rgb)
 
 
 def _place(rng: Generator, rgb: Array) -> tuple[int, int]:
@@ -112,6 +131,22 @@ def _doodles(rng: Generator, rgb: Array, size: float) -> None:
         scribble = middle + rng.uniform(-0.33, 0.33, (rng.integers(2, 14), 2)) * length
         cv2.polylines(ink, [scribble.astype(np.int32)], False, 255, bold, cv2.LINE_AA)
     _dye(rng, rgb, ink)
+
+
+def _hatching(rng: Generator, rgb: Array, size: float) -> None:
+    """Roundish drawings that are filled with squiggles, and so as busy as a coin's face."""
+    shapes = np.zeros(rgb.shape[:2], np.uint8)
+    for _ in range(rng.integers(1, 6)):
+        axes = size * rng.uniform(0.6, 1.4) * np.array([1, rng.uniform(0.6, 1)])
+        cv2.ellipse(shapes, (_place(rng, rgb), axes.tolist(), rng.uniform(0, 180)), 255, -1)
+    field = s.noise(
+        rng, min(len(rgb) // 3, round(len(rgb) / size * rng.uniform(4, 12)) + 2), len(rgb)
+    )
+    outlines = cv2.morphologyEx(shapes, cv2.MORPH_GRADIENT, np.ones((rng.integers(2, 4),) * 2))
+    ink = np.maximum(shapes * (np.abs(field) < rng.uniform(0.2, 0.5)), outlines)
+    cover = cv2.GaussianBlur(ink, (3, 3), 0.6).astype(np.float32) / 255
+    pen = np.full_like(rgb, s.paint(rng) if rng.random() < 0.3 else 255 * (rgb.mean() < 128))
+    rgb[:] = cv2.blendLinear(pen, rgb, cover, 1 - cover)
 
 
 def _print(rng: Generator, rgb: Array, size: float) -> None:

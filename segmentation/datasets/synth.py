@@ -1,6 +1,6 @@
 """Synthetic scenes as whole photos, and as a data folder with one mask value a coin."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +24,13 @@ def draw_photos(count: int, side: int, seed: int, folder: Path | None = None) ->
 
 
 def write_scenes(out: Path, count: int, side: int, seed: int, folder: Path | None = None) -> None:
+    write_dataset(out, tqdm(draw_photos(count, side, seed, folder), "Drawing", count, disable=None))
+
+
+def write_dataset(out: Path, scenes: Iterable[Scene]) -> None:
     require_empty(out)
     for name in ("images", "masks"):
         (out / name).mkdir(parents=True)
-    scenes = tqdm(draw_photos(count, side, seed, folder), "Drawing", count, disable=None)
     for number, scene in enumerate(scenes):
         Image.fromarray(scene.rgb).save(out / "images" / f"scene-{number:04d}.jpg", quality=92)
         values = np.where(scene.labels == UNKNOWN, IGNORE, scene.labels).astype(np.uint8)
