@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from segmentation.patches import Array, Patch, Shape, widen
 
@@ -36,38 +37,47 @@ def paint_classes(coins: Iterable[Patch], shape: Shape) -> Array:
 def _core(coin: Patch, shape: Shape) -> Array:
     """The coin's pixels that lie more than a band's width from any pixel outside it."""
     rows, columns = coin.window
-    top, left = int(rows.start > 0), int(columns.start > 0)
-    bottom, right = int(rows.stop < shape[0]), int(columns.stop < shape[1])
-    if top and left and bottom and right and (core := _core_by_rows(coin)) is not None:
-        return core
+    inner = rows.start > 0, rows.stop < shape[0], columns.start > 0, columns.stop < shape[1]
+    top, bottom, left, right = map(int, inner)
     padded = cv2.copyMakeBorder(
         coin.mask.view(np.uint8), top, bottom, left, right, cv2.BORDER_CONSTANT, value=0
     )
-    depth = cv2.distanceTransform(padded, cv2.DIST_L2, 5)
+    erode = _erode if coin.mask.size < LARGE_COIN_PX else _erode_by_rows
     height, width = coin.mask.shape
-    return depth[top : top + height, left : left + width] > band_width(coin)
+    return erode(padded, band_width(coin))[top : top + height, left : left + width]
 
 
-def _core_by_rows(coin: Patch) -> Array | None:
-    """The same from each row's two ends: far quicker for a large coin whose rows are unbroken."""
-    height, width = coin.mask.shape
-    if coin.mask.size < LARGE_COIN_PX:
-        return None
-    starts = coin.mask.argmax(axis=1)
-    lengths = cv2.reduce(coin.mask.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0]
-    if np.count_nonzero(coin.mask[:, 1:] > coin.mask[:, :-1]) != np.count_nonzero(starts):
-        return None
-    band = band_width(coin)
-    reach = int(band)
-    across = np.sqrt(band**2 - np.arange(-reach, reach + 1) ** 2).astype(int)
-    ends = np.full((2, height + 2 * reach), [[width], [0]])
-    ends[0, reach:-reach], ends[1, reach:-reach] = starts, -(starts + lengths)
-    near = np.arange(2 * reach + 1)[:, None] + np.arange(height)
-    first, last = (ends[:, near] + across[:, None]).max(axis=1)
-    columns = np.arange(width, dtype=np.int16)
-    return np.asarray(
-        (columns >= first.astype(np.int16)[:, None]) & (columns < -last.astype(np.int16)[:, None])
-    )
+def _erode(mask: Array, band: float) -> Array:
+    return cv2.distanceTransform(mask, cv2.DIST_L2, 5) > band
+
+
+def _erode_by_rows(mask: Array, band: float) -> Array:
+    """The same from each row's two ends, which is far quicker for a large coin."""
+    (height, width), reach = mask.shape, int(band)
+    filled = mask.view(bool)
+    starts, ends = filled.argmax(axis=1), width - cv2.flip(mask, 1).view(bool).argmax(axis=1)
+    lengths = cv2.reduce(mask, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0]
+    # How far each row is outside the coin, from the left and from the right.
+    margins = np.full((2, height + 2 * reach), -reach, np.int32)
+    own = np.array([starts, width - ends])
+    margins[:, reach:-reach] = np.where(lengths > 0, np.where(own > 0, own, -reach), width)
+    across = np.sqrt(band**2 - np.arange(-reach, reach + 1) ** 2).astype(np.int32)
+    left, right = (sliding_window_view(margins, height, axis=1) + across[:, None]).max(axis=1)
+    left, right = left.clip(0, width), right.clip(0, width)
+    runs = np.column_stack([left, (width - left - right).clip(0), np.minimum(right, width - left)])
+    core = np.tile([False, True, False], height).repeat(runs.ravel()).reshape(mask.shape)
+
+    broken = np.flatnonzero((lengths > 0) & (lengths < ends - starts))
+    for group in (
+        np.split(broken, np.flatnonzero(np.diff(broken) > reach) + 1) if len(broken) else ()
+    ):
+        rows, columns = slice(group[0], group[-1] + 1), np.arange(width)
+        gaps = ~filled[rows] & (columns > starts[rows, None]) & (columns < ends[rows, None])
+        x, y, wide, tall = cv2.boundingRect(gaps.view(np.uint8))
+        y += group[0]
+        near = widen(np.s_[y : y + tall, x : x + wide], reach, (height, width))
+        core[near] &= _erode(mask[near], band)
+    return core
 
 
 def mark_contacts(classes: Array, labels: Array, coins: dict[int, Patch]) -> None:

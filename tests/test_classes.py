@@ -1,6 +1,6 @@
 import cv2
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from segmentation.classes import BORDER, COIN, CONTACT, paint_classes
@@ -64,12 +64,18 @@ def test_contact_is_the_border_between_coins_only():
     assert row[[10, 79, 80, 149]].tolist() == [BORDER, CONTACT, CONTACT, BORDER]
 
 
-@given(st.floats(30, 380), st.floats(0.3, 1), st.floats(0, 3), st.sampled_from([0, 0.2]))
-def test_the_border_is_a_band_of_even_width_for_any_shape(diameter, squash, turn, hole):
+@settings(max_examples=150)
+@given(
+    st.floats(30, 380), st.floats(0.3, 1), st.floats(0, 3), st.sampled_from([0, 0.2]),
+    st.sampled_from([0, 0.07]), st.tuples(st.integers(5, 395), st.integers(5, 395)),
+)  # fmt: skip
+def test_the_border_is_an_even_band_for_any_shape(diameter, squash, turn, hole, scallops, centre):
     matrix = np.array(
         [[np.cos(turn), np.sin(turn)], [-np.sin(turn) * squash, np.cos(turn) * squash]]
     )
-    rings = [circle(0, 0, size) @ matrix + 200 for size in (diameter, diameter * hole)]
+    rings = [circle(0, 0, size) for size in (diameter, diameter * hole)]
+    rings[0] *= 1 + scallops * np.cos(9 * np.arctan2(*rings[0].T))[:, None]
+    rings = [ring @ matrix + centre for ring in rings]
     coin = Patch.from_rings(rings, (400, 400))
     classes, band = paint_classes([coin], (400, 400)), max(2, 0.04 * max(coin.mask.shape))
     depth = cv2.distanceTransform(

@@ -2,6 +2,7 @@
 
 import io
 import math
+import zlib
 from collections.abc import Iterator
 
 import cv2
@@ -16,6 +17,7 @@ from segmentation.outputs.pictures import encode
 from segmentation.patches import Array, Patch
 from segmentation.result import Coin, Result
 
+QUICK_PNG = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # photos repeat too little for more
 FINE_SIDE = 6000  # outlines are drawn up to four times finer, within this many pixels
 TRIM = 0.0005  # of the diameter, on top of half a pixel: the edge that is partly background
 
@@ -42,7 +44,8 @@ def cut_out(master: Master, coin: Coin, options: Options) -> Array:
     part = master.pixels[top : math.ceil(coin.box[3]), left : math.ceil(coin.box[2])]
     alpha = _coverage(coin, (left, top), part.shape[:2])
     white = np.iinfo(part.dtype).max
-    pixels = np.dstack([part * (alpha > 0)[..., None], alpha.astype(part.dtype) * (white // 255)])
+    shown = cv2.copyTo(np.ascontiguousarray(part), alpha)
+    pixels = cv2.merge([*cv2.split(shown), alpha.astype(part.dtype) * (white // 255)])
     return np.pad(pixels, [(options.margin,) * 2, (options.margin,) * 2, (0, 0)])
 
 
@@ -58,7 +61,7 @@ def encode_cutout(pixels: Array, master: Master, options: Options) -> tuple[str,
         pixels = flat[..., 0] if is_grey else flat
     if pixels.dtype == np.uint8:
         image = Image.fromarray(pixels)
-        return ".png", encode(image, "PNG", compress_level=1, icc_profile=profile, dpi=master.dpi)
+        return ".png", encode(image, "PNG", **QUICK_PNG, icc_profile=profile, dpi=master.dpi)
     import tifffile  # noqa: PLC0415 (slow to import, and only masters need it)
 
     buffer = io.BytesIO()

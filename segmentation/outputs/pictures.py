@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 from PIL import Image
 from PIL.PngImagePlugin import putchunk
 
@@ -37,7 +38,7 @@ def classes_png(classes: Array) -> bytes:
     buffer.seek(0, io.SEEK_END)
     putchunk(buffer, b"IHDR", struct.pack(">IIBBBBB", width, height, 2, 3, 0, 0, 0))
     putchunk(buffer, b"PLTE", *map(bytes, PALETTE))
-    putchunk(buffer, b"IDAT", zlib.compress(rows.data, 1))
+    putchunk(buffer, b"IDAT", isal_zlib.compress(rows.data, 1))
     putchunk(buffer, b"IEND")
     return buffer.getvalue()
 
