@@ -52,6 +52,8 @@ class TrainSettings(BaseModel):
     """Crops in a batch."""
     crop: int = Field(288, ge=64, multiple_of=32)
     """A crop's side in pixels. Under about 256, the network learns to lean on the padding."""
+    bfloat16: bool = False
+    """Convolve in bfloat16: a quarter quicker on a CPU that has it, and far slower on others."""
     seed: int = Field(0, ge=0)
     """Decides the split, the crops and the first weights."""
 

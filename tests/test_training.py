@@ -21,6 +21,7 @@ from segmentation.training.unet import build_unet
 from tests.helpers import COINSEG, Service, coinseg, wait_until
 
 pytestmark = pytest.mark.trains
+CPU_FLAGS = "".join(path.read_text() for path in Path("/proc").glob("cpuinfo"))
 TINY = TrainSettings(network="small", crop=64, batch_size=4, epochs=2, steps_per_epoch=3)
 
 
@@ -99,6 +100,16 @@ def test_evaluate_writes_a_table_json_and_the_worst_photos(tuned, data, tmp_path
     scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
     assert "centre_error_px" in said and scores["photos"] == 10 and scores["f1_50"] > 0.7
     assert len(list(tmp_path.glob("worst-*.jpg"))) == 2
+
+
+@pytest.mark.skipif("avx512_bf16" not in CPU_FLAGS, reason="this processor has no bfloat16")
+def test_bfloat16_trains_like_float32_and_exports(tmp_path):
+    def losses(name, **changes):
+        folder = train(TINY.changed(**changes), tmp_path / name).parent
+        return [row["loss"] for row in Run(folder).history()]
+
+    coarse, exact = losses("coarse", bfloat16=True), losses("exact")
+    assert coarse != exact and coarse == pytest.approx(exact, rel=0.05)
 
 
 @pytest.mark.parametrize("network", ["mobile", "small"])

@@ -1,6 +1,6 @@
 """One training run, from settings to RUN/model.onnx."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import keras
@@ -20,6 +20,7 @@ from segmentation.training.callbacks import learning_rate, make_callbacks
 from segmentation.training.checkpoints import export_checkpoint, first_model, load_checkpoint
 from segmentation.training.losses import PixelLoss, VoteLoss, make_loss, weights_from_frequencies
 from segmentation.training.metrics import PixelScores, UserMetric
+from segmentation.training.precision import convolving_in_bfloat16
 from segmentation.training.run import Run
 
 VALIDATION_PIXELS = 4_000_000
@@ -71,19 +72,23 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
         done = int(model.optimizer.iterations) // settings.steps_per_epoch
         run.forget_after(done)
         if done < settings.epochs:
-            model.fit(
-                crops.batches(
-                    np.random.default_rng([settings.seed, done]), settings.batch_size, REUSE
-                ),
-                validation_data=validation,
-                validation_batch_size=settings.batch_size,
-                initial_epoch=done,
-                epochs=settings.epochs,
-                steps_per_epoch=settings.steps_per_epoch,
-                callbacks=[_mining(model, crops, settings), *make_callbacks(settings, run, done)],
-                shuffle=False,
-                verbose=0,
-            )
+            with convolving_in_bfloat16() if settings.bfloat16 else nullcontext():
+                model.fit(
+                    crops.batches(
+                        np.random.default_rng([settings.seed, done]), settings.batch_size, REUSE
+                    ),
+                    validation_data=validation,
+                    validation_batch_size=settings.batch_size,
+                    initial_epoch=done,
+                    epochs=settings.epochs,
+                    steps_per_epoch=settings.steps_per_epoch,
+                    callbacks=[
+                        _mining(model, crops, settings),
+                        *make_callbacks(settings, run, done),
+                    ],
+                    shuffle=False,
+                    verbose=0,
+                )
     chosen = run / ("best.keras" if settings.restore_best else "last.keras")
     export_checkpoint(chosen, run / "model.onnx")
     report.write_report(run, validation, held_out if score else [])

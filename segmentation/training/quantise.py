@@ -61,11 +61,13 @@ def quantise(source: Path, path: Path, data: Path) -> float:
     with replacing(path) as scratch:
         quant_pre_process(source, scratch, skip_symbolic_shape=True)
         _widen_first_convolution(scratch)
+        rescaling = [n.name for n in onnx.load(scratch).graph.node if "rescaling" in n.name]
         quantization.quantize_static(
             scratch,
             scratch,
             _Reader(calibration),
             op_types_to_quantize=["Conv", "Add", "Relu", "Resize"],
+            nodes_to_exclude=rescaling,  # or the image would be rounded twice
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
             reduce_range=True,  # 7-bit weights cannot saturate on processors without VNNI
