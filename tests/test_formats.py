@@ -1,15 +1,20 @@
 import contextlib
 import json
 import shutil
+import weakref
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from joblib import cpu_count
 from PIL import Image
 
 from segmentation import render
+from segmentation.datasets.crops import Crops
 from segmentation.datasets.formats import read_dataset
+from segmentation.datasets.materials import Materials
+from segmentation.datasets.photo import Scene
 from segmentation.datasets.synth import draw_photos, write_scenes
 from segmentation.datasets.trays import circle, draw_tray
 from segmentation.errors import DatasetError
@@ -126,6 +131,24 @@ def test_a_damaged_label_file_is_read_or_refused(tmp_path, kind, place, junk, go
     path.write_bytes(data[:place] + junk + data[place + gone :])
     with contextlib.suppress(DatasetError):
         assert all(labels.shape == SHAPE for labels in load(root))
+
+
+def test_memory_does_not_grow_with_the_number_of_photos(tmp_path):
+    photo = read_dataset(dataset(tmp_path, WRITERS["coco"]), [])[0]
+    scene = photo.load()
+    alive, most = weakref.WeakValueDictionary(), []
+
+    class Counted:
+        source = ""
+
+        def load(self):
+            rgb = alive[len(most)] = scene.rgb.copy()
+            most.append(len(alive))
+            return Scene(rgb, scene.labels)
+
+    window = 4 * cpu_count()
+    Crops([Counted()] * 12 * window, Materials(np.random.default_rng(0), drawn=1), 64, 1).close()
+    assert max(most) <= 3 * window
 
 
 def test_synth_writes_what_train_reads(tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 from numpy.random import Generator
 from tqdm import tqdm
 
@@ -39,9 +39,7 @@ class Crops:
         self._real_share = real_share if photos else 0.0
         self._store = Store()
         self._photos = []
-        scenes = Parallel(n_jobs=-1, prefer="threads", return_as="generator")(
-            delayed(lambda photo: shrink(photo.load()))(photo) for photo in photos
-        )
+        scenes = _read_ahead(photos)
         for scene in tqdm(scenes, "Reading photos", len(photos), disable=None if photos else True):
             self._store.add(scene)
             centres = [
@@ -120,6 +118,14 @@ class Crops:
         if purse and true_size and paste:
             add_coins(rng, self._materials, scene, true_size * scale, purse)
         return scene
+
+
+def _read_ahead(photos: Sequence[LabelledPhoto]) -> Iterator[Scene]:
+    """A few at a time: joblib's own generator would read them all, however slowly they go."""
+    read, step = delayed(lambda photo: shrink(photo.load())), 4 * cpu_count()
+    with Parallel(n_jobs=-1, prefer="threads") as pool:
+        for start in range(0, len(photos), step):
+            yield from pool(read(photo) for photo in photos[start : start + step])
 
 
 def stack(examples: Sequence[Example]) -> Batch:
