@@ -112,6 +112,18 @@ def test_any_scale_needs_no_setting(segmenter, shape, discs):
     assert found == pytest.approx(sorted(disc[2] for disc in discs), rel=0.01, abs=0.6)
 
 
+@pytest.mark.parametrize("squash", [(1, 0.45), (0.55, 1)], ids=["landscape", "on its side"])
+def test_coins_under_a_tilted_camera_keep_their_count_and_outlines(segmenter, squash):
+    discs = [*grid(2, 4, 150, 250), (300, 680, 170), (410, 690, 170), (720, 700, 160)]
+    level = draw_tray((900, 1000), discs, 2, BLUE)
+    result = segmenter.segment(cv2.resize(level, None, None, *squash, cv2.INTER_AREA))
+    true = join_labels(
+        [Patch.from_rings([circle(*disc) * squash], result.shape) for disc in discs], result.shape
+    )
+    assert result.count == len(discs)
+    assert iou(result.mask > 0, true > 0) > 0.97
+
+
 def test_a_thousand_coins_on_100_megapixels_are_each_found_once(segmenter):
     discs = grid(25, 40, 250, 316)
     result = segmenter.segment(encoded(draw_tray((7900, 12640), discs, 1, BLUE), "JPEG"))

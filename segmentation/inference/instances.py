@@ -5,7 +5,6 @@ Each covers the other's weak spot: a gap in a border no longer merges two coins,
 one no longer splits it.
 """
 
-import math
 from dataclasses import dataclass
 
 import cv2
@@ -38,7 +37,13 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
     )
     # Dividing by the class weights undoes the training's lean to border, which fattens coins.
     lead = coin - border
-    odds = border - background + math.log(info.beta) + _softplus(lead - math.log(info.alpha))
+    odds = np.minimum(lead, 70)
+    np.exp(odds, out=odds)
+    odds *= info.beta / info.alpha
+    odds += info.beta
+    np.log(odds, out=odds)
+    odds += border
+    odds -= background
     rows, columns = np.nonzero(_at_cells(odds) > FAINT_ODDS)
     cast = votes[rows, columns]
     sizes = VOTE_UNIT_PX * np.exp(cast[:, 2].clip(-4, 3))
@@ -71,10 +76,6 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
 def _at_cells(pixels: Array) -> Array:
     height, width = (side // VOTE_STRIDE for side in pixels.shape)
     return pixels[2::VOTE_STRIDE, 2::VOTE_STRIDE][:height, :width]
-
-
-def _softplus(x: Array) -> Array:
-    return np.asarray(np.log(1 + np.exp(np.minimum(x, 80))))
 
 
 def _group_votes(middles: Array, sizes: Array, shape: tuple[int, int]) -> Array:

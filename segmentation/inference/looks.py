@@ -1,14 +1,17 @@
 """One look of the network at a part of the picture, and the coins that it saw there."""
 
 import math
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from segmentation.inference.instances import Instances, find_instances
+from segmentation.inference.instances import find_instances
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid, View
+from segmentation.inference.shapes import doubt, wholeness
 from segmentation.model_info import STRIDE, VOTE_STRIDE
 from segmentation.patches import Array, Patch, split_labels
 
@@ -16,7 +19,7 @@ MAX_STRETCH = 0.15
 SMALL_VIEW_PX = 160
 HINT_ODDS = -3.0
 MOST_HINTS = 6
-LEAST_EVIDENCE = -3.0
+LEAST_EVIDENCE, CERTAIN = -3.0, 4.0
 LEAST_FILL = (0.5, 0.35)  # of a disc: a steeply tilted coin, and one that is partly hidden
 
 
@@ -26,8 +29,10 @@ class Sighting:
     patch: Patch  # in the view's pixels
     box: Array  # (4,), in the picture's
     size: float  # its length in the picture's pixels
+    area: float  # what shows of it, in the picture's pixels
     evidence: float  # the log-odds that it is one whole coin
     crowded: bool  # it touches another coin
+    cut: bool  # it reaches the view's edge
     clipped: bool  # the view, and not the picture, cuts it off
     reserve: bool = False  # a closer look has been taken since
 
@@ -37,26 +42,45 @@ class Sighting:
 
 
 class Look:
-    def __init__(self, network: Network, pyramid: Pyramid, box: Array, scale: float) -> None:
-        self.box, self.scale, self._info = box, scale, network.info
+    def __init__(
+        self, network: Network, pyramid: Pyramid, box: Array, scale: float, stretch: Array
+    ) -> None:
+        self.box, self.scale = box, scale
         self._inner_sides = [*(box[:2] > 1).tolist(), *(box[2:] < pyramid.extent - 1).tolist()]
-        width, height = (_whole_strides(side * scale) for side in (box[2:] - box[:2]).tolist())
+        width, height = map(_whole_strides, ((box[2:] - box[:2]) * scale * stretch).tolist())
         self.view: View = pyramid.view(box, (width, height))
-        self.logits, self._votes = _predict(network, self.view.rgb)
+        self._pixel_area = float(self.view.step.prod())
+        self.logits, votes = _predict(network, self.view.rgb)
+        self._found = find_instances(self.logits, votes, network.info)
+        self.odds, self.labels = self._found.odds, self._found.labels
 
     def sightings(self, smallest_px: float = 0) -> list[Sighting]:
-        found = find_instances(self.logits, self._votes, self._info)
-        self.odds, self.labels = found.odds, found.labels
+        found = self._found
         if found.sizes.max() < smallest_px:
             return []
         patches = split_labels(found.labels)
         crowded = _crowded(found.labels) if len(patches) > 1 else set()
         seen = [
-            self._sighting(patch, found, number, number in crowded)
+            self._sighting(patch, number, number in crowded)
             for number, patch in patches.items()
             if found.sizes[number] >= smallest_px
         ]
-        return [sighting for sighting in seen if sighting.evidence > LEAST_EVIDENCE]
+        return [s for s in self._judged_by_shape(seen) if s.evidence > LEAST_EVIDENCE]
+
+    def _judged_by_shape(self, seen: list[Sighting]) -> Iterator[Sighting]:
+        """Doubt each group of touching sightings that holds neither a certain nor a whole one."""
+        groups: dict[object, list[Sighting]] = defaultdict(list)
+        in_doubt = any(s.crowded and LEAST_EVIDENCE < s.evidence < CERTAIN for s in seen)
+        heaps = cv2.connectedComponents((self.labels > 0).view(np.uint8))[1] if in_doubt else None
+        for s in seen:
+            first = s.patch.top, s.patch.left + int(s.patch.mask[0].argmax())
+            groups[heaps[first] if heaps is not None else s].append(s)
+        for group in groups.values():
+            if LEAST_EVIDENCE < max(s.evidence for s in group) < CERTAIN:
+                loss = doubt(max(wholeness(s.patch.mask, cut=s.cut) for s in group))
+                yield from (replace(s, evidence=s.evidence - loss) for s in group)
+            else:
+                yield from group
 
     def hints(self) -> list[tuple[Array, float]]:
         """The box and size of the likeliest places that fell short of being a coin."""
@@ -74,20 +98,28 @@ class Look:
             (box, size) for _, box, size in sorted(found, key=lambda hint: -hint[0])[:MOST_HINTS]
         ]
 
+    def coverage(self, box: Array) -> float:
+        """The share of a box in the picture that this look took for coins."""
+        corners = (box.reshape(2, 2) - self.view.origin) / self.view.step
+        left, top, right, bottom = corners.clip(0).astype(int).ravel().tolist()
+        part = self.labels[top : bottom + 1, left : right + 1]
+        return int(np.count_nonzero(part)) / max(1, part.size)
+
     def to_picture(self, points: Array) -> Array:
         return np.asarray(self.view.origin + points * self.view.step)
 
-    def _sighting(self, patch: Patch, found: Instances, number: int, crowded: bool) -> Sighting:
-        rows, columns = patch.window
+    def _sighting(self, patch: Patch, number: int, crowded: bool) -> Sighting:
+        found, (rows, columns) = self._found, patch.window
         height, width = found.labels.shape
         reaches = (columns.start == 0, rows.start == 0, columns.stop == width, rows.stop == height)
         length = max(1.0, float(found.sizes[number]))
-        fill = patch.area / (math.pi / 4 * length**2)
+        area = patch.area
+        fill = area / (math.pi / 4 * length**2)
         least_fill = LEAST_FILL[crowded or any(reaches)]
         # High where the network is sure, its votes agree, and the pixels fill the voted size.
         evidence = (
             0.8 * found.certainty[number]
-            + 0.7
+            + 0.5
             - 25 * found.scatter[number]
             - 12 * max(0, least_fill - fill)
         )
@@ -97,8 +129,10 @@ class Look:
             patch=patch,
             box=self.to_picture(corners).ravel(),
             size=length / self.scale,
+            area=area * self._pixel_area,
             evidence=float(evidence),
             crowded=crowded,
+            cut=any(reaches),
             clipped=any(a and b for a, b in zip(reaches, self._inner_sides, strict=True)),
         )
 

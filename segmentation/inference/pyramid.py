@@ -61,7 +61,8 @@ class Pyramid:
 
     def view(self, box: Array, size: tuple[int, int]) -> View:
         """The box (left, top, right, bottom), moved to whole pixels, at `size` (width, height)."""
-        level = self.level(max(size) / float(max(box[2:] - box[:2])))
+        least, most = sorted((size / (box[2:] - box[:2])).tolist())
+        level = self.level(max(least, min(most, self.scale_at_hand)))
         limit = np.array(level.rgb.shape[1::-1])
         start = np.clip(np.rint((box[:2] - level.origin) / level.step), 0, limit - 1).astype(int)
         stop = np.clip(np.rint((box[2:] - level.origin) / level.step), start + 1, limit).astype(int)

@@ -10,7 +10,9 @@ from segmentation.errors import TooLargeError
 from segmentation.inference.looks import Look, Sighting
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid
+from segmentation.inference.shapes import wholeness
 from segmentation.inference.sightings import IDEAL_PX, SURE, distinct, in_context, smallest_coin
+from segmentation.inference.tilt import LEVEL, stretch_for
 from segmentation.inference.windows import SMALLEST_SIDE_PX, plan_windows
 from segmentation.limits import MAX_COINS
 from segmentation.patches import Array
@@ -22,7 +24,11 @@ FINEST_SIDE = 4800
 TRUSTED_PX = (24, 155)
 USABLE_PX = (17, 180)
 CLOSE_UP_PX = 120  # a large coin is cheap to see well, since its view is small
+LARGE_PX = 96  # in the overview; from here on, the distant look sees a coin too
+FAINT_SHARE = 0.2  # of a coin's box
+ZOOM, LARGEST_TARGET_PX = 1.6, 105
 CROWDED_PX = 40  # coins that touch need more pixels than lone ones
+LUMPY, LUMPY_PX = 0.9975, (30, 80)  # wholeness, and the sizes at which it can be told
 SPECK_PX = 12
 MOST_GLANCES, GLANCE_SIDE, WORTH_DECODING = 3, 160, -1.5
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
@@ -36,23 +42,37 @@ class Search:
         self._network, self._pyramid, self._keep_looks = network, pyramid, keep_looks
         self._frame = np.concatenate([[0, 0], pyramid.extent])
         self._long_side = float(pyramid.extent.max())
+        self._stretch = LEVEL
         self.looks: list[Look] = []
 
     def run(self) -> list[Sighting]:
         """One sighting for each coin."""
         overview = self._look(self._frame, OVERVIEW_SIDE / self._long_side)
         seen = overview.sightings()
+        if self._learn_tilt(seen):
+            overview = self._look(self._frame, overview.scale)
+            seen = overview.sightings()
         hints = overview.hints()
-        distant = Look(self._network, self._pyramid, self._frame, DISTANT_SIDE / self._long_side)
-        large = distant.sightings(0.8 * CLOSE_UP_PX * DISTANT_SIDE / OVERVIEW_SIDE)
-        seen = distinct(seen + large, sure_only=True)
+        if _may_hide_a_large_coin(seen, hints, overview.scale):
+            scale = DISTANT_SIDE / self._long_side
+            distant = Look(self._network, self._pyramid, self._frame, scale, self._stretch)
+            large = distant.sightings(LARGE_PX * DISTANT_SIDE / OVERVIEW_SIDE)
+            seen = distinct(seen + large, sure_only=True)
         kept = self._settle(seen, overview.scale, hints)
         if not kept:
             kept = self._sweep(kept, min(1, SWEEP_SIDE / self._long_side))
-        # Where some coins were only specks, others will have gone unseen.
-        if specks := [s.size for s in kept if s.size * overview.scale < SPECK_PX]:
-            kept = self._sweep(kept, self._scale_for(float(np.median(specks))))
+        # Where the overview barely saw some coins, others will have gone unseen.
+        faint = [s for s in kept if _barely_seen(s, overview)]
+        if clues := kept if self._learn_tilt(kept) else faint:
+            kept = self._sweep(kept, self._scale_for(float(np.median([s.size for s in clues]))))
         return kept
+
+    def _learn_tilt(self, seen: list[Sighting]) -> bool:
+        """Whether these sightings are the first to show that the camera was tilted."""
+        if self._stretch is not LEVEL:
+            return False
+        self._stretch = stretch_for(seen)
+        return self._stretch is not LEVEL
 
     def _sweep(self, kept: list[Sighting], scale: float) -> list[Sighting]:
         large = [s for s in kept if s.size * scale > 2 * IDEAL_PX]
@@ -68,32 +88,33 @@ class Search:
         settled: Sequence[Sighting] = (),
     ) -> list[Sighting]:
         """Look closer at what is doubtful, twice at most, and keep what then seems to be a coin."""
-        kept: list[Sighting] = []
-        reserves: list[Sighting] = []  # they count only where the closer look finds no coin
-        for first in (True, False):
-            doubtful = [s for s in seen if self._is_doubtful(s, first=first and not settled)]
-            replaced = set(doubtful)
-            kept += [s for s in seen if s not in replaced]
-            reserves += [
-                replace(s, evidence=s.evidence - UNCONFIRMED, reserve=True)
-                for s in doubtful
-                if USABLE_PX[0] < s.seen_px < USABLE_PX[1]
-            ]
-            if not first:
-                seen = self._look_closer([(s.box, s.size) for s in doubtful])
-            else:
-                likeliest = sorted(doubtful, key=lambda s: -s.evidence)
-                places = [(s.box, s.size) for s in likeliest] + hints
-                speck = SPECK_PX / seen_at
-                seen = self._look_closer([p for p in places if p[1] >= speck])
-                seen += self._glance([p for p in places if p[1] < speck])
-                known = set(kept)
-                seen = [s for s in distinct(kept + seen, sure_only=True) if s not in known]
+        clear, doubtful = self._sort_out(seen, strict=not settled)
+        places = [(s.box, s.size) for s in sorted(doubtful, key=lambda s: -s.evidence)] + hints
+        speck = SPECK_PX / seen_at
+        closer = self._look_closer([p for p in places if p[1] >= speck])
+        closer += self._glance([p for p in places if p[1] < speck])
+        known = set(clear)
+        closer = [s for s in distinct(clear + closer, sure_only=True) if s not in known]
+
+        well_sized, badly_sized = self._sort_out(closer, strict=False)
+        closest = self._look_closer([(s.box, s.size) for s in badly_sized])
+        reserves = [
+            replace(s, evidence=s.evidence - UNCONFIRMED, reserve=True)
+            for s in doubtful + badly_sized
+            if USABLE_PX[0] < s.seen_px < USABLE_PX[1]
+        ]
         least = self._network.info.min_score
-        judged = in_context(kept + seen + reserves, settled, self._pyramid.extent)
+        judged = in_context(clear + well_sized + closest + reserves, settled, self._pyramid.extent)
         return distinct(
             [*settled, *(s for s in judged if s.evidence > math.log(least / (1 - least)))]
         )
+
+    def _sort_out(
+        self, seen: list[Sighting], *, strict: bool
+    ) -> tuple[list[Sighting], list[Sighting]]:
+        """Those that can stand as they are, and those that need a closer look."""
+        doubtful = {s: self._is_doubtful(s, strict=strict) for s in seen}
+        return [s for s in seen if not doubtful[s]], [s for s in seen if doubtful[s]]
 
     def _glance(self, specks: list[Place]) -> list[Sighting]:
         """Try the likeliest specks on the pixels at hand. One coin among them brings a sweep."""
@@ -105,16 +126,18 @@ class Search:
             seen += [s for s in found if s.evidence > WORTH_DECODING and s.size < 3 * size]
         return seen
 
-    def _is_doubtful(self, sighting: Sighting, *, first: bool) -> bool:
+    def _is_doubtful(self, sighting: Sighting, *, strict: bool) -> bool:
         is_distant = sighting.look.scale * self._long_side < 1.1 * DISTANT_SIDE
-        smallest = CROWDED_PX if (sighting.crowded or is_distant) and first else TRUSTED_PX[0]
+        smallest = CROWDED_PX if (sighting.crowded or is_distant) and strict else TRUSTED_PX[0]
         can_grow = self._scale_for(sighting.size) > 1.2 * sighting.look.scale
         badly_sized = sighting.seen_px > TRUSTED_PX[1] or (sighting.seen_px < smallest and can_grow)
-        return badly_sized or (first and sighting.evidence < SURE)
+        return badly_sized or (strict and (sighting.evidence < SURE or _may_be_a_stack(sighting)))
 
     def _scale_for(self, size: float) -> float:
         # Enlarging a small coin adds no detail past about twice its size.
         target = min(IDEAL_PX, max(36, 2 * size))
+        # A second look at the overview's own scale would only repeat it.
+        target = max(target, min(LARGEST_TARGET_PX, ZOOM * size * OVERVIEW_SIDE / self._long_side))
         if size > self._long_side / 3:
             target = CLOSE_UP_PX
         return min(target / size, FINEST_SIDE / self._long_side)
@@ -137,14 +160,38 @@ class Search:
 
     def _sight(self, places: Array, scale: float, least: int = SMALLEST_SIDE_PX) -> list[Sighting]:
         seen: list[Sighting] = []
-        for window in plan_windows(places, scale, self._pyramid.extent, least):
+        for window in plan_windows(places, scale * self._stretch, self._pyramid.extent, least):
             seen += [s for s in self._look(window, scale).sightings() if not s.clipped]
             if len(seen) > 2 * MAX_COINS:
                 raise TooLargeError(f"The image seems to hold over {MAX_COINS:,} coins. Split it.")
         return seen
 
     def _look(self, box: Array, scale: float) -> Look:
-        look = Look(self._network, self._pyramid, box, scale)
+        look = Look(self._network, self._pyramid, box, scale, self._stretch)
         if self._keep_looks:
             self.looks.append(look)
         return look
+
+
+def _may_hide_a_large_coin(seen: list[Sighting], hints: list[Place], scale: float) -> bool:
+    """A coin too large for the overview leaves at least a wide trace in it, or nothing sure."""
+    sizes = [s.size for s in seen] + [size for _, size in hints]
+    return all(s.evidence < SURE for s in seen) or max(sizes) * scale > 0.75 * LARGE_PX
+
+
+def _may_be_a_stack(sighting: Sighting) -> bool:
+    """A coin that lies almost squarely on another shows only as a lump in their outline."""
+    return (
+        not (sighting.crowded or sighting.cut)
+        and LUMPY_PX[0] < sighting.seen_px < LUMPY_PX[1]
+        and wholeness(sighting.patch.mask) < LUMPY
+    )
+
+
+def _barely_seen(sighting: Sighting, overview: Look) -> bool:
+    return sighting.size * overview.scale < SPECK_PX or (
+        sighting.look is not overview
+        and sighting.evidence > SURE
+        and not sighting.crowded
+        and overview.coverage(sighting.box) < FAINT_SHARE
+    )
