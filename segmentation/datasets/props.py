@@ -95,6 +95,13 @@ def ball(rng: Generator) -> Sprite:
     return Sprite(s.paint(rng) * shade + rng.uniform(0, 250) * glint, s.disc(1))
 
 
+def bead(rng: Generator) -> Sprite:
+    """A plastic wheel, bead or washer, which must not pass for a holed coin."""
+    body = s.disc(1) - s.disc(rng.uniform(0.12, 0.4))
+    shine = 1 + rng.uniform(0, 0.12) * s.noise(rng, 4)[..., None]
+    return Sprite(s.paint(rng) * shine * s.emboss(rng, body, rng.uniform(0, 2)), body)
+
+
 def stud(rng: Generator) -> Sprite:
     """A drawing pin, glass pebble or polished cap: a coin's colour, but domed and smooth."""
     folds = np.abs(s.noise(rng, int(rng.integers(3, 5)))) ** rng.uniform(0.4, 1)
@@ -168,6 +175,7 @@ ROUND: tuple[Callable[[Generator], Sprite], ...] = (
     watch,
     die,
     ball,
+    bead,
     stud,
     pill,
     ticket,

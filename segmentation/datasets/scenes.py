@@ -122,7 +122,9 @@ def _palette(rng: Generator, rgb: Array, *, keep: bool) -> list[Array]:
     if keep or kind < 0.45:
         return []
     if kind < 0.52:
-        return [np.array(cv2.mean(rgb)[:3]).clip(45, 230) * rng.uniform(0.85, 1.15, 3) ** 0.5]
+        # The table's colour, but never a vivid one, or plastic would pass for metal.
+        table = np.array(cv2.mean(rgb)[:3]).clip(45, 230)
+        return [np.maximum(table, 0.6 * table.max()) * rng.uniform(0.85, 1.15, 3) ** 0.5]
     light = rng.uniform(0.55, 1.2)
     return [sprites.metal(rng) * light for _ in range(rng.choice([1, 1, 3]))]
 
