@@ -31,4 +31,4 @@ class ModelInfo(BaseModel):
     input_scaling: Literal["rgb-0-255"] = "rgb-0-255"
     logit_gain: float = 1.0  # what turns the loss's outputs into log-probabilities
     precision: Literal["float32", "int8"] = "float32"
-    min_score: float = Field(0.5, gt=0, lt=1)
+    min_score: float = Field(0.6, gt=0, lt=1)

@@ -33,11 +33,11 @@ def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
     kind = rng.random()
     if kind < 0.3:
         rgba[..., :3] = _engraved(rng, rgba[..., :3]) if kind < 0.2 else rgba[..., :3]
-    elif kind < 0.55:
+    elif kind < 0.5:
         stretch = s.RADIUS / _odd_edge(rng)
         x, y = (axis * stretch + SIDE / 2 - 0.5 for axis in (s.X, s.Y))
         rgba = cv2.remap(rgba, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
-    elif kind < 0.78:
+    elif kind < 0.68:
         hole = _hole(rng)
         rgba[..., :3] *= s.emboss(rng, cv2.dilate(hole, np.ones((11, 11))), 1.2)
         rgba[..., 3] *= 1 - hole
@@ -45,6 +45,8 @@ def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
         silver, gold = s.METALS[[0, 2]][rng.permutation(2)] * face.colour.mean() / 170
         centre = s.disc(rng.uniform(0.58, 0.76))
         ring = rgba[..., :3] * silver / face.colour
+        if rng.random() < 0.5:  # washed out, as a scanner shows it
+            ring = 0.55 * ring + 0.45 * rng.uniform(170, 245)
         plug = other.sizes[0][..., :3] * gold / other.colour * rng.uniform(0.75, 1.2)
         rgba[..., :3] = s.blend(ring, plug, centre) * s.emboss(rng, centre, rng.uniform(0, 1))
     return Sprite(rgba[..., :3], rgba[..., 3] / 255)

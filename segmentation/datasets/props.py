@@ -138,13 +138,16 @@ def chart(rng: Generator) -> Sprite:
 
 
 def holder(rng: Generator) -> Sprite:
-    """What a coin is laid in the middle of: a felt well, a paper disc, or a clear capsule."""
-    inner, kind = s.disc(rng.uniform(0.85, 0.96)), rng.random()
-    if kind < 0.3:
+    """What a coin is laid in: a felt well or a clear capsule.
+
+    Pale discs are left out, as they teach that a bimetallic coin's ring is no part of it.
+    """
+    inner = s.disc(rng.uniform(0.85, 0.96))
+    if rng.random() < 0.25:
         glints = 1 + 0.3 * s.noise(rng, 6)[..., None]
         plastic = _flat(np.full(3, rng.uniform(150, 240))) * glints * s.emboss(rng, inner, 2)
-        return Sprite(plastic, s.disc(1) * rng.uniform(0.4, 0.8) - 0.35 * inner)
-    colour = s.paint(rng) * rng.uniform(0.5, 1) if kind < 0.7 else rng.uniform(215, 250, 3)
+        return Sprite(plastic, (s.disc(1) - 0.9 * inner) * rng.uniform(0.4, 0.8))
+    colour = (paint := s.paint(rng)) * rng.uniform(0.5, 1) * (1 if np.ptp(paint) else 0.2)
     nap = 1 + rng.uniform(0, 0.08) * s.noise(rng, 90)[..., None]
     return Sprite(colour * nap * s.emboss(rng, 1 - inner, rng.uniform(0, 3)), s.disc(1))
 

@@ -17,7 +17,8 @@ from segmentation.patches import Array, Patch, split_labels
 
 MAX_STRETCH = 0.15
 SMALL_VIEW_PX = 160
-HINT_ODDS = -3.0
+MIRRORS = ((-1, 1), (1, -1), (-1, -1))
+HINT_ODDS = -2.3
 MOST_HINTS = 6
 LEAST_EVIDENCE, CERTAIN = -3.0, 4.0
 LEAST_FILL = (0.5, 0.35)  # of a disc: a steeply tilted coin, and one that is partly hidden
@@ -50,8 +51,21 @@ class Look:
         width, height = map(_whole_strides, ((box[2:] - box[:2]) * scale * stretch).tolist())
         self.view: View = pyramid.view(box, (width, height))
         self._pixel_area = float(self.view.step.prod())
-        self.logits, votes = _predict(network, self.view.rgb)
-        self._found = find_instances(self.logits, votes, network.info)
+        self._network = network
+        self._take(*_predict(network, self.view.rgb))
+
+    def think_again(self) -> None:
+        """Average in the view's mirror images, whose errors are partly their own."""
+        outputs = [(self.logits, self._votes)]
+        for across, down in MIRRORS:
+            logits, votes = _predict(self._network, self.view.rgb[::down, ::across])
+            sign = np.array([across, down, 1], np.float32)
+            outputs.append((logits[::down, ::across], votes[::down, ::across] * sign))
+        self._take(*(np.mean(parts, axis=0) for parts in zip(*outputs, strict=True)))
+
+    def _take(self, logits: Array, votes: Array) -> None:
+        self.logits, self._votes = logits, votes
+        self._found = find_instances(logits, votes, self._network.info)
         self.odds, self.labels = self._found.odds, self._found.labels
 
     def sightings(self, smallest_px: float = 0) -> list[Sighting]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +10,14 @@ from segmentation.inference.looks import Look, Sighting
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid
 from segmentation.inference.shapes import wholeness
-from segmentation.inference.sightings import IDEAL_PX, SURE, distinct, in_context, smallest_coin
+from segmentation.inference.sightings import (
+    IDEAL_PX,
+    SURE,
+    as_reserves,
+    distinct,
+    in_context,
+    smallest_coin,
+)
 from segmentation.inference.tilt import LEVEL, stretch_for
 from segmentation.inference.windows import SMALLEST_SIDE_PX, plan_windows
 from segmentation.limits import MAX_COINS
@@ -29,10 +35,10 @@ FAINT_SHARE = 0.2  # of a coin's box
 ZOOM, LARGEST_TARGET_PX = 1.6, 105
 CROWDED_PX = 40  # coins that touch need more pixels than lone ones
 LUMPY, LUMPY_PX = 0.9975, (30, 80)  # wholeness, and the sizes at which it can be told
+UNDECIDED = (-0.6, 1.4)  # evidence that a mirror image might tip either way
 SPECK_PX = 12
-MOST_GLANCES, GLANCE_SIDE, WORTH_DECODING = 3, 160, -1.5
+MOST_GLANCES, GLANCE_SIDE, WORTH_DECODING = 2, 160, -1.5
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
-UNCONFIRMED = 1.5  # the evidence that a sighting loses if a closer look does not bear it out
 
 Place = tuple[Array, float]  # a box in the picture, and the size of the coin expected there
 
@@ -98,11 +104,8 @@ class Search:
 
         well_sized, badly_sized = self._sort_out(closer, strict=False)
         closest = self._look_closer([(s.box, s.size) for s in badly_sized])
-        reserves = [
-            replace(s, evidence=s.evidence - UNCONFIRMED, reserve=True)
-            for s in doubtful + badly_sized
-            if USABLE_PX[0] < s.seen_px < USABLE_PX[1]
-        ]
+        usable = [s for s in doubtful + badly_sized if USABLE_PX[0] < s.seen_px < USABLE_PX[1]]
+        reserves = as_reserves(usable, well_sized + closest)
         least = self._network.info.min_score
         judged = in_context(clear + well_sized + closest + reserves, settled, self._pyramid.extent)
         return distinct(
@@ -122,7 +125,7 @@ class Search:
         extent = self._pyramid.extent
         for box, size in [p for p in specks if p[1] > 0.6 * smallest_coin(extent)][:MOST_GLANCES]:
             scale = min(self._scale_for(size), self._pyramid.scale_at_hand)
-            found = self._sight(box[None], scale, GLANCE_SIDE)
+            found = self._sight(box[None], scale, glance=True)
             seen += [s for s in found if s.evidence > WORTH_DECODING and s.size < 3 * size]
         return seen
 
@@ -158,10 +161,16 @@ class Search:
             places = [place for place, done in zip(places, alike, strict=True) if not done]
         return seen
 
-    def _sight(self, places: Array, scale: float, least: int = SMALLEST_SIDE_PX) -> list[Sighting]:
+    def _sight(self, places: Array, scale: float, *, glance: bool = False) -> list[Sighting]:
         seen: list[Sighting] = []
+        least = GLANCE_SIDE if glance else SMALLEST_SIDE_PX
         for window in plan_windows(places, scale * self._stretch, self._pyramid.extent, least):
-            seen += [s for s in self._look(window, scale).sightings() if not s.clipped]
+            look = self._look(window, scale)
+            found = [s for s in look.sightings() if not s.clipped]
+            if not glance and any(UNDECIDED[0] < s.evidence < UNDECIDED[1] for s in found):
+                look.think_again()
+                found = [s for s in look.sightings() if not s.clipped]
+            seen += found
             if len(seen) > 2 * MAX_COINS:
                 raise TooLargeError(f"The image seems to hold over {MAX_COINS:,} coins. Split it.")
         return seen

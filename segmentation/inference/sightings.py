@@ -13,6 +13,7 @@ IDEAL_PX = 66  # the size at which the network sees a coin best
 SURE = 3.0  # evidence past which another look would change nothing
 SMALLEST_PX, SMALLEST_SHARE = 16, 0.01  # of the long side: the smallest coins that are promised
 WEAK = 2.0  # under this, a closer look does not outrank the sighting that it checked
+ECHOED, UNSEEN = 1.0, 2.0  # what a sighting loses if a closer look sees it faintly, or not at all
 ALIKE = 1.3  # a ratio of sizes that any purse holds
 # Added to the evidence. Coins come with others of their size; specks are mostly print and weave;
 # and a round thing that fills the frame is what the photo was taken of.
@@ -40,6 +41,18 @@ def in_context(
     return [
         replace(s, evidence=s.evidence + prior(s.size)) for s in seen if s.size > 0.75 * smallest
     ]
+
+
+def as_reserves(earlier: list[Sighting], closer: list[Sighting]) -> list[Sighting]:
+    """Earlier sightings, weakened by how little a closer look made of the same place."""
+    faint = np.array([s.box for s in closer if s.evidence < WEAK]).reshape(-1, 4)
+
+    def loss(sighting: Sighting) -> float:
+        middle = (sighting.box[:2] + sighting.box[2:]) / 2
+        echoed = ((faint[:, :2] < middle) & (middle < faint[:, 2:])).all(axis=1).any()
+        return ECHOED if echoed else UNSEEN
+
+    return [replace(s, evidence=s.evidence - loss(s), reserve=True) for s in earlier]
 
 
 def _rank(sighting: Sighting) -> float:
