@@ -32,10 +32,11 @@ USABLE_PX = (17, 180)
 CLOSE_UP_PX = 120  # a large coin is cheap to see well, since its view is small
 LARGE_PX = 96  # in the overview; from here on, the distant look sees a coin too
 FAINT_SHARE = 0.2  # of a coin's box
-ZOOM, LARGEST_TARGET_PX = 1.6, 105
+ZOOM, LARGEST_TARGET_PX = 1.6, 105  # a closer look against the overview, and its limit
 CROWDED_PX = 40  # coins that touch need more pixels than lone ones
 LUMPY, LUMPY_PX = 0.9975, (30, 80)  # wholeness, and the sizes at which it can be told
 UNDECIDED = (-0.6, 1.4)  # evidence that a mirror image might tip either way
+MOST_MIRRORED = 6  # windows; mirroring the tiles of a whole sheet would quadruple its time
 SPECK_PX = 12
 MOST_GLANCES, GLANCE_SIDE, WORTH_DECODING = 2, 160, -1.5
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
@@ -164,10 +165,12 @@ class Search:
     def _sight(self, places: Array, scale: float, *, glance: bool = False) -> list[Sighting]:
         seen: list[Sighting] = []
         least = GLANCE_SIDE if glance else SMALLEST_SIDE_PX
-        for window in plan_windows(places, scale * self._stretch, self._pyramid.extent, least):
+        windows = plan_windows(places, scale * self._stretch, self._pyramid.extent, least)
+        may_mirror = not glance and len(windows) <= MOST_MIRRORED
+        for window in windows:
             look = self._look(window, scale)
             found = [s for s in look.sightings() if not s.clipped]
-            if not glance and any(UNDECIDED[0] < s.evidence < UNDECIDED[1] for s in found):
+            if may_mirror and any(UNDECIDED[0] < s.evidence < UNDECIDED[1] for s in found):
                 look.think_again()
                 found = [s for s in look.sightings() if not s.clipped]
             seen += found
