@@ -19,6 +19,7 @@ from segmentation.datasets.synth import draw_photos, write_scenes
 from segmentation.datasets.trays import circle, draw_tray
 from segmentation.errors import DatasetError
 from segmentation.evaluation.matching import match
+from segmentation.evaluation.photos import score_photos, summarise
 from segmentation.inference.segmenter import describe
 from segmentation.result import Region
 from tests import label_files
@@ -163,6 +164,13 @@ def test_our_coco_can_be_trained_on_holes_and_all(segmenter, tmp_path):
     result = segmenter.segment(photo)
     put(tmp_path / "coco.json", json.loads(next(render(result, "coco", "a.png"))[1]))
     assert iou(load(tmp_path)[0] > 0, result.mask > 0) > 0.99
+
+
+def test_photos_in_which_no_coins_touch_have_no_contact_recall(segmenter, tmp_path):
+    (scores,) = score_photos(
+        [segmenter], read_dataset(dataset(tmp_path, label_files.coco, APART), [])
+    )
+    assert (summarise(scores)["contact_recall"], summarise(scores)["pairs_split"]) == (None, None)
 
 
 def test_matching_counts_merges_splits_and_errors_of_size_and_place(segmenter):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
+from segmentation.classes import CONTACT
 from segmentation.datasets.photo import LabelledPhoto, Scene, coin_size, rescale
 from segmentation.datasets.targets import make_targets
 from segmentation.evaluation.matching import Matching, match
@@ -64,6 +65,7 @@ def summarise(scores: Sequence[PhotoScore]) -> Summary:
         return sum(getattr(photo, name) for photo in photos)
 
     ious, right, wrong, sizes = map(pooled, ("ious", "right_scores", "wrong_scores", "size_errors"))
+    pixels = np.sum([score.pixels for score in scores], axis=0)
     both = count("true") + len(ious) + count("extra")
     doubted = [int((side < DOUBTFUL_SCORE).sum()) for side in (right, wrong)]
     figures = {
@@ -80,8 +82,10 @@ def summarise(scores: Sequence[PhotoScore]) -> Summary:
         "doubtful": sum(doubted),
         "wrong_if_doubtful": _share(doubted[1], sum(doubted)),
         "wrong_if_sure": _share(len(wrong) - doubted[1], len(right) + len(wrong) - sum(doubted)),
-        **pixel_scores(sum(score.pixels for score in scores)),
+        **pixel_scores(pixels),
     }
+    if not pixels[CONTACT].any():
+        figures["contact_recall"] = None
     return {
         name: value if value is None or isinstance(value, int) else round(float(value), 4)
         for name, value in figures.items()

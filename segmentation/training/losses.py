@@ -81,6 +81,7 @@ class Focal(PixelLoss):
     def __init__(self, gamma: float = 2.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.gamma = gamma
+        self.logit_gain = 1 + 0.6 * gamma  # the loss stops pushing long before certainty
 
     def per_pixel(self, labels: Tensor, logits: Tensor) -> Tensor:
         return keras.losses.categorical_focal_crossentropy(
