@@ -70,23 +70,27 @@ def over_http(photos, rounds, peer):
     return rates["photos", "/v1/mask"][0], stages
 
 
-def from_the_shell(photos, served_rate):
+def folder_against_service(folder, photos, rounds):
+    """The CLI's time includes its start; the service is already running."""
+
+    def seconds(server):
+        if server:
+            return server.flood("/v1/mask", photos, 4 * CORES)[1]
+        with tempfile.TemporaryDirectory() as out:
+            return timed(*COINSEG, "segment", folder, "--out", out, "--outputs", "mask")
+
+    with running(OURS) as ours:
+        cli, served = (len(photos) / s for s in alternate((None, ours), min(rounds, 3), seconds))
+    row("coinseg segment against our /v1/mask, photos a second", cli, served, cli / served)
+
+
+def from_the_shell(photos, rounds):
     with tempfile.TemporaryDirectory() as scratch:
-        folder, copies = Path(scratch, "in"), 1000 // len(photos) + 1
+        folder, many = Path(scratch, "in"), photos * (1000 // len(photos) + 1)
         folder.mkdir()
-        for number, photo in enumerate(photos * copies):
+        for number, photo in enumerate(many):
             (folder / f"{number}.jpg").write_bytes(photo)
-        rate = (
-            copies
-            * len(photos)
-            / timed(*COINSEG, "segment", folder, "--out", f"{scratch}/all", "--outputs", "mask")
-        )
-        row(
-            "coinseg segment against our /v1/mask, photos a second",
-            rate,
-            served_rate,
-            rate / served_rate,
-        )
+        folder_against_service(folder, many, rounds)
         floor = median(
             timed(sys.executable, "-c", "import segmentation, onnxruntime, cv2, fastapi")
             for _ in range(5)
@@ -128,7 +132,7 @@ def main(folder: Path | None = None, /, *, rounds: int = 5):
         slow,
         rate / slow,
     )
-    from_the_shell(photos, rate)
+    from_the_shell(photos, rounds)
     print(
         "\n| Mean ms | Decode | Network | Rest of predict | Encode |\n| --- | --- | --- | "
         "--- | --- |"
