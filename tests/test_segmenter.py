@@ -163,6 +163,16 @@ def test_coins_that_are_not_round_keep_their_shape(segmenter, radius):
     assert iou(result.mask > 0, silhouette([ring], (1000, 1000))) > 0.985
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_square_coin_with_round_corners_is_found(segmenter, seed):
+    turns = np.linspace(0, 2 * np.pi, 400, endpoint=False)
+    square = np.minimum(0.82 / np.cos(turns % (np.pi / 2) - np.pi / 4), 1)
+    ring = 200 + 70 * square[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+    assert (
+        segmenter.segment(draw_tray((400, 700), [[ring], (500, 200, 130)], seed, BLUE)).count == 2
+    )
+
+
 def test_a_holed_coin_is_one_coin_and_its_hole_is_background(segmenter):
     rings = [circle(300, 250, 200), circle(300, 250, 46)]
     result = segmenter.segment(draw_tray((500, 600), [rings], 1, BLUE))

@@ -11,7 +11,7 @@ import numpy as np
 from segmentation.inference.instances import find_instances
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid, View
-from segmentation.inference.shapes import doubt, wholeness
+from segmentation.inference.shapes import doubt
 from segmentation.model_info import STRIDE, VOTE_STRIDE
 from segmentation.patches import Array, Patch, split_labels
 
@@ -56,12 +56,14 @@ class Look:
 
     def think_again(self) -> None:
         """Average in the view's mirror images, whose errors are partly their own."""
-        outputs = [(self.logits, self._votes)]
+        all_logits, all_votes = self.logits, self._votes
         for across, down in MIRRORS:
             logits, votes = _predict(self._network, self.view.rgb[::down, ::across])
-            sign = np.array([across, down, 1], np.float32)
-            outputs.append((logits[::down, ::across], votes[::down, ::across] * sign))
-        self._take(*(np.mean(parts, axis=0) for parts in zip(*outputs, strict=True)))
+            all_logits += logits[::down, ::across]
+            all_votes += votes[::down, ::across] * np.array([across, down, 1], np.float32)
+        all_logits /= len(MIRRORS) + 1
+        all_votes /= len(MIRRORS) + 1
+        self._take(all_logits, all_votes)
 
     def _take(self, logits: Array, votes: Array) -> None:
         self.logits, self._votes = logits, votes
@@ -91,7 +93,7 @@ class Look:
             groups[heaps[first] if heaps is not None else s].append(s)
         for group in groups.values():
             if LEAST_EVIDENCE < max(s.evidence for s in group) < CERTAIN:
-                loss = doubt(max(wholeness(s.patch.mask, cut=s.cut) for s in group))
+                loss = min(doubt(s.patch.mask, cut=s.cut) for s in group)
                 yield from (replace(s, evidence=s.evidence - loss) for s in group)
             else:
                 yield from group

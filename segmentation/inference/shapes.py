@@ -9,20 +9,30 @@ from segmentation.patches import Array
 
 WHOLE = 0.99  # heptagonal and hammered coins are still above this
 RAGGED, MOST_DOUBT = 80, 2.0
-CUT_SLACK = 0.02
+CONVEX_SLACK = 0.02
+REGULAR = 0.99  # 1 for a shape that spreads alike in all directions
 
 
-def wholeness(mask: Array, *, cut: bool = False) -> float:
-    """About 1 for an ellipse, holed or not, and less for all else; if `cut`, for what is convex."""
-    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    rim = max(contours, key=len)
+def wholeness(mask: Array) -> float:
+    """About 1 for an ellipse, holed or not, and less for all else."""
+    m = cv2.moments(_rim(mask))
+    return m["m00"] ** 2 / (4 * math.pi * _spread(m))
+
+
+def doubt(mask: Array, *, cut: bool) -> float:
+    """The evidence that a shape loses. Regular or cut-off ones need only be convex."""
+    rim, fit = _rim(mask), wholeness(mask)
     m = cv2.moments(rim)
-    if cut:
-        return m["m00"] / max(1.0, cv2.contourArea(cv2.convexHull(rim))) + CUT_SLACK
-    spread = math.sqrt(max(1.0, m["mu20"] * m["mu02"] - m["mu11"] ** 2))
-    return m["m00"] ** 2 / (4 * math.pi * spread)
+    if cut or 2 * _spread(m) > REGULAR * (m["mu20"] + m["mu02"]):
+        convexity = m["m00"] / max(1.0, cv2.contourArea(cv2.convexHull(rim)))
+        fit = convexity + CONVEX_SLACK if cut else max(fit, convexity + CONVEX_SLACK)
+    return min(MOST_DOUBT, RAGGED * max(0.0, WHOLE - fit))
 
 
-def doubt(best_wholeness: float) -> float:
-    """The evidence that sightings lose if the most coin-like of them is only this whole."""
-    return min(MOST_DOUBT, RAGGED * max(0.0, WHOLE - best_wholeness))
+def _rim(mask: Array) -> Array:
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return max(contours, key=len)
+
+
+def _spread(m: dict[str, float]) -> float:
+    return math.sqrt(max(1.0, m["mu20"] * m["mu02"] - m["mu11"] ** 2))
