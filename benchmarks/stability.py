@@ -1,6 +1,5 @@
 """How often the count stays the same when a photo is changed in ways that leave its coins alone."""
 
-import io
 from pathlib import Path
 
 import cv2
@@ -11,18 +10,13 @@ from segmentation import Segmenter
 from segmentation.datasets.synth import draw_photos
 from segmentation.files import find_images
 from segmentation.images import open_image
-
-
-def at_quality_60(rgb):
-    Image.fromarray(rgb).save(file := io.BytesIO(), "JPEG", quality=60)
-    return file.getvalue()
-
+from segmentation.outputs.pictures import encode
 
 CHANGES = {
     "Flipped": lambda rgb: cv2.flip(rgb, 1),
     "A quarter turn": lambda rgb: cv2.rotate(rgb, cv2.ROTATE_90_CLOCKWISE),
     "Half the size": lambda rgb: cv2.resize(rgb, None, None, 0.5, 0.5, cv2.INTER_AREA),
-    "JPEG quality 60": at_quality_60,
+    "JPEG quality 60": lambda rgb: encode(Image.fromarray(rgb), "JPEG", quality=60),
 }
 
 

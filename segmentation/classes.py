@@ -68,9 +68,9 @@ def _erode_by_rows(mask: Array, band: float) -> Array:
     core = np.tile([False, True, False], height).repeat(runs.ravel()).reshape(mask.shape)
 
     broken = np.flatnonzero((lengths > 0) & (lengths < ends - starts))
-    for group in (
-        np.split(broken, np.flatnonzero(np.diff(broken) > reach) + 1) if len(broken) else ()
-    ):
+    if not len(broken):
+        return core
+    for group in np.split(broken, np.flatnonzero(np.diff(broken) > reach) + 1):
         rows, columns = slice(group[0], group[-1] + 1), np.arange(width)
         gaps = ~filled[rows] & (columns > starts[rows, None]) & (columns < ends[rows, None])
         x, y, wide, tall = cv2.boundingRect(gaps.view(np.uint8))

@@ -31,8 +31,10 @@ def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
     if rng.random() < 0.4:
         rgba[..., :3] = (_corroded if rng.random() < 0.4 else _boldly_struck)(rng, rgba[..., :3])
     kind = rng.random()
-    if kind < 0.3:
-        rgba[..., :3] = _engraved(rng, rgba[..., :3]) if kind < 0.2 else rgba[..., :3]
+    if kind < 0.2:
+        rgba[..., :3] = _engraved(rng, rgba[..., :3])
+    elif kind < 0.3:
+        pass  # so that some are only corroded or boldly struck
     elif kind < 0.5:
         stretch = s.RADIUS / _odd_edge(rng)
         x, y = (axis * stretch + SIDE / 2 - 0.5 for axis in (s.X, s.Y))

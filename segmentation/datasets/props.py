@@ -147,7 +147,8 @@ def holder(rng: Generator) -> Sprite:
         glints = 1 + 0.3 * s.noise(rng, 6)[..., None]
         plastic = _flat(np.full(3, rng.uniform(150, 240))) * glints * s.emboss(rng, inner, 2)
         return Sprite(plastic, (s.disc(1) - 0.9 * inner) * rng.uniform(0.4, 0.8))
-    colour = (paint := s.paint(rng)) * rng.uniform(0.5, 1) * (1 if np.ptp(paint) else 0.2)
+    paint = s.paint(rng)
+    colour = paint * rng.uniform(0.5, 1) * (1 if np.ptp(paint) else 0.2)  # white becomes dark
     nap = 1 + rng.uniform(0, 0.08) * s.noise(rng, 90)[..., None]
     return Sprite(colour * nap * s.emboss(rng, 1 - inner, rng.uniform(0, 3)), s.disc(1))
 

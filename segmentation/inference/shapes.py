@@ -15,14 +15,14 @@ REGULAR = 0.99  # 1 for a shape that spreads alike in all directions
 
 def wholeness(mask: Array) -> float:
     """About 1 for an ellipse, holed or not, and less for all else."""
-    m = cv2.moments(_rim(mask))
-    return m["m00"] ** 2 / (4 * math.pi * _spread(m))
+    return _ellipse_fit(cv2.moments(_rim(mask)))
 
 
 def doubt(mask: Array, *, cut: bool) -> float:
     """The evidence that a shape loses. Regular or cut-off ones need only be convex."""
-    rim, fit = _rim(mask), wholeness(mask)
+    rim = _rim(mask)
     m = cv2.moments(rim)
+    fit = _ellipse_fit(m)
     if cut or 2 * _spread(m) > REGULAR * (m["mu20"] + m["mu02"]):
         convexity = m["m00"] / max(1.0, cv2.contourArea(cv2.convexHull(rim)))
         fit = convexity + CONVEX_SLACK if cut else max(fit, convexity + CONVEX_SLACK)
@@ -32,6 +32,10 @@ def doubt(mask: Array, *, cut: bool) -> float:
 def _rim(mask: Array) -> Array:
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return max(contours, key=len)
+
+
+def _ellipse_fit(m: dict[str, float]) -> float:
+    return m["m00"] ** 2 / (4 * math.pi * _spread(m))
 
 
 def _spread(m: dict[str, float]) -> float:

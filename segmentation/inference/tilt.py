@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median_high, median_low
 
 import numpy as np
 
@@ -17,15 +18,15 @@ MOST_ASKED = 9
 
 
 def stretch_for(seen: Sequence[Sighting]) -> Array:
-    """The factors, across and down, that make the whole coins of one look about round.
+    """The factors, across and down, that make the whole coins among these about round.
 
     Only the picture's own axes are tried, since people hold a camera level.
     """
     likeliest = sorted(seen, key=lambda s: -s.evidence)[:MOST_ASKED]
-    ratios = sorted(ratio for s in likeliest if (ratio := _width_to_height(s)))
+    ratios = [ratio for s in likeliest if (ratio := _width_to_height(s))]
     if not ratios:
         return LEVEL
-    ratio = math.sqrt(ratios[len(ratios) // 2] * ratios[(len(ratios) - 1) // 2])
+    ratio = math.sqrt(median_low(ratios) * median_high(ratios))
     if max(ratio, 1 / ratio) < WORTH_STRETCHING:
         return LEVEL
     return np.clip([1 / ratio, ratio], 1, MOST_STRETCH)
