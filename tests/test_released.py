@@ -15,8 +15,9 @@ RELEASES = pytest.mark.parametrize(
 
 
 @RELEASES
-def test_a_released_model_file_runs(release, tray):
-    network = Segmenter(release / "model.onnx").network
+@pytest.mark.parametrize("name", ["model.onnx", "model.int8.onnx"])
+def test_a_released_model_file_runs(release, name, tray):
+    network = Segmenter(release / name).network
     assert (network.info.alpha, network.classes(tray).shape) == (0.3, tray.shape[:2])
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from segmentation import Segmenter
+from segmentation import Segmenter, pretrained
 from segmentation.datasets.synth import write_scenes
 from segmentation.errors import CoinsegError, ModelError
 from segmentation.train_settings import TrainSettings
+from segmentation.training import quantise
 from segmentation.training.checkpoints import load_checkpoint
 from segmentation.training.compare import compare
 from segmentation.training.export import check_export
@@ -22,6 +23,7 @@ from tests.helpers import COINSEG, Service, coinseg, wait_until
 
 pytestmark = pytest.mark.trains
 CPU_FLAGS = "".join(path.read_text() for path in Path("/proc").glob("cpuinfo"))
+RELEASED_SMALL_MODEL = Path(__file__).with_name("released") / "0.1.0" / "model.onnx"
 TINY = TrainSettings(network="small", crop=64, batch_size=4, epochs=2, steps_per_epoch=3)
 
 
@@ -79,6 +81,25 @@ def test_a_checkpoint_exports_in_a_new_process_without_the_users_code(tuned, tra
         Segmenter(path).segment(tray) for path in (tmp_path / "again.onnx", tuned / "model.onnx")
     )
     assert (again.mask == first.mask).all()
+
+
+@pytest.mark.parametrize("source", [pretrained.FLOAT_MODEL, RELEASED_SMALL_MODEL])
+def test_an_int8_copy_follows_its_source_at_any_size(source, data, tray, tmp_path, monkeypatch):
+    monkeypatch.setattr(quantise, "AGREEMENT", 0.9)  # the small model is barely trained
+    quantise.quantise(source, tmp_path / "int8.onnx", data)
+    exact, small = (Segmenter(path, "cpu").network for path in (source, tmp_path / "int8.onnx"))
+    assert (small.info.precision, small.info.format_version) == ("int8", 2)
+    for rgb in (tray[:256, :320], tray[30:187, 41:116], tray[:200, :200][::-1, ::-1]):
+        for wanted, given in zip(exact(rgb), small(rgb), strict=True):
+            assert given.shape == wanted.shape
+            assert np.abs(given - wanted).mean() < 0.12 * wanted.std()
+
+
+def test_an_int8_copy_that_strays_is_not_written(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(quantise, "AGREEMENT", 1.0)
+    with pytest.raises(ModelError, match="Keep to the float model"):
+        quantise.quantise(pretrained.FLOAT_MODEL, tmp_path / "int8.onnx", data)
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_export_that_differs_from_keras_fails(tuned):

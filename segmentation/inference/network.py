@@ -6,12 +6,20 @@ import os
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import onnxruntime
 
 from segmentation import pretrained
 from segmentation.errors import ModelError
-from segmentation.model_info import FORMAT_VERSION, METADATA_KEY, VOTE_STRIDE, ModelInfo
+from segmentation.model_info import (
+    BYTE_FORMAT,
+    METADATA_KEY,
+    PIXEL_MEAN,
+    STRIDE,
+    VOTE_STRIDE,
+    ModelInfo,
+)
 from segmentation.options import Device
 from segmentation.patches import Array
 from segmentation.timing import stage
@@ -42,9 +50,19 @@ class Network:
             spare = [(0, -side % CUDA_SIDE_STEP) for side in (height, width)]
             rgb = np.pad(rgb, [*spare, (0, 0)], mode="edge")
         with stage("network"):
-            logits, votes = self._session.run(None, {"image": rgb[None].astype(np.float32)})
-        cells = np.s_[0, : height // VOTE_STRIDE, : width // VOTE_STRIDE]
-        return logits[0, :height, :width], votes[cells]
+            if self.info.format_version == BYTE_FORMAT:
+                logits, votes = self._run_on_bytes(rgb)
+            else:
+                [logits], [votes] = self._session.run(None, {"image": rgb[None].astype(np.float32)})
+        return logits[:height, :width], votes[: height // VOTE_STRIDE, : width // VOTE_STRIDE]
+
+    def _run_on_bytes(self, rgb: Array) -> tuple[Array, Array]:
+        below, right = (-side % STRIDE for side in rgb.shape[:2])
+        rgb = cv2.copyMakeBorder(
+            rgb, 0, below, 0, right, cv2.BORDER_CONSTANT, value=[PIXEL_MEAN] * 3
+        )
+        [rows], [votes] = self._session.run(None, {"image": rgb[None]})
+        return rows.reshape(len(rgb), 3, -1).swapaxes(1, 2), votes
 
     def classes(self, rgb: Array) -> Array:
         """(H, W) uint8: the network's own arg-max."""
@@ -94,7 +112,7 @@ class _NoCudaError(Exception):
 def _read_info(session: onnxruntime.InferenceSession, path: Path) -> ModelInfo:
     try:
         fields = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
-        if fields["format_version"] > FORMAT_VERSION:
+        if fields["format_version"] > BYTE_FORMAT:
             raise ModelError(f"{path} comes from a newer coinseg. Upgrade coinseg to use it.")
         if [output.name for output in session.get_outputs()] != ["logits", "votes"]:
             raise ValueError("other outputs")

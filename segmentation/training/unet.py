@@ -3,7 +3,7 @@
 import keras
 
 from segmentation.classes import CLASS_NAMES
-from segmentation.model_info import VOTE_STRIDE
+from segmentation.model_info import PIXEL_MEAN, PIXEL_SPREAD, VOTE_STRIDE
 from segmentation.training.layers import CellsToPixels, Conv, PadToStride, Tensor
 
 # MobileNetV4-conv-small's last two stages: (first kernel, middle kernel, expanded, channels).
@@ -19,7 +19,7 @@ QUIET = 0.3  # the first gain of a branch that is added to another
 def build_unet(network: str = "mobile") -> keras.Model:
     """`mobile` is the shipped network; `small` is a plain one that learns drawn scenes quickly."""
     image = keras.Input((None, None, 3), name="image")
-    x = PadToStride()(keras.layers.Rescaling(1 / 58, -114 / 58)(image))
+    x = PadToStride()(keras.layers.Rescaling(1 / PIXEL_SPREAD, -PIXEL_MEAN / PIXEL_SPREAD)(image))
     mobile = network == "mobile"
     *skips, x = _mobile_encoder(x) if mobile else _small_encoder(x)
     for skip, width in zip(skips[::-1], (64, 64, 32) if mobile else (32, 24), strict=True):
