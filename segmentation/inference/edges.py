@@ -92,7 +92,7 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
         return []
     rings = Rings([ring for _, pieces, holes in traced for ring in pieces + holes])
     rings.relax()
-    _settle_on_odds(rings, look.odds)
+    _settle_on_odds(rings, look.found.odds)
     pins = _frame_pins(rings, look, pyramid.extent)
     rings.xy[:] = look.to_picture(rings.xy)
 
@@ -121,7 +121,7 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
 
 def _frame_pins(rings: Rings, look: Look, extent: Array) -> Array:
     """(n, 2): the coordinate of the frame for points that must lie on it, else NaN."""
-    near = np.hstack([rings.xy < 0.75, rings.xy > np.array(look.odds.shape[::-1]) - 0.75])
+    near = np.hstack([rings.xy < 0.75, rings.xy > np.array(look.found.odds.shape[::-1]) - 0.75])
     near &= rings.share(near) > CUT_SHARE
     return np.where(near[:, :2], 0, np.where(near[:, 2:], extent, np.nan))
 

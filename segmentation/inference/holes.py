@@ -15,8 +15,8 @@ def with_whole_hole(sighting: Sighting) -> Array:
     mask, window, look = sighting.patch.mask, sighting.patch.window, sighting.look
     height, width = mask.shape
     top, left = height // 3, width // 3
-    middle = look.odds[window][top : height - top, left : width - left]
-    outside = (look.labels[window] == 0) & (look.odds[window] < 0)
+    middle = look.found.odds[window][top : height - top, left : width - left]
+    outside = (look.found.labels[window] == 0) & (look.found.odds[window] < 0)
     if middle.min() > SUSPECT_ODDS or not outside.any():
         return mask
     rgb = look.view.rgb[window].astype(np.float32)

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from segmentation.model_info import VOTE_STRIDE, VOTE_UNIT_PX, ModelInfo
-from segmentation.patches import Array
+from segmentation.patches import Array, Window
 
 FAINT_ODDS = -2.0  # what may be a coin is taken whole, and judged by its score afterwards
 CLEAR_ODDS = 2.5  # a coin this clear ends where the odds are even
@@ -24,7 +24,7 @@ SQUARE, CROSS = (cv2.getStructuringElement(k, (3, 3)) for k in (cv2.MORPH_RECT, 
 
 @dataclass(frozen=True)
 class Instances:
-    labels: Array  # (H, W) uint16
+    labels: Array  # (H, W) uint8, or uint16 for more coins
     odds: Array  # (H, W) float32, the log-odds of coin or border against background
     sizes: Array  # by label: the voted length in pixels
     scatter: Array  # by label: how far votes miss their coin's middle, as a share of its length
@@ -32,9 +32,9 @@ class Instances:
 
 
 def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
-    background, coin, border = cv2.split(
+    background, coin, border = (
         logits if info.logit_gain == 1 else logits * info.logit_gain
-    )
+    ).transpose(2, 0, 1)
     # Dividing by the class weights undoes the training's lean to border, which fattens coins.
     lead = coin - border
     odds = np.minimum(lead, 70)
@@ -44,32 +44,33 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
     np.log(odds, out=odds)
     odds += border
     odds -= background
-    rows, columns = np.nonzero(_at_cells(odds) > FAINT_ODDS)
-    cast = votes[rows, columns]
-    sizes = VOTE_UNIT_PX * np.exp(cast[:, 2].clip(-4, 3))
-    middles = np.column_stack([columns, rows]) * VOTE_STRIDE + 2 + cast[:, :2] * sizes[:, None]
-    cells: Array = np.zeros(votes.shape[:2], np.uint16)
-    cells[rows, columns] = _group_votes(middles, sizes, cells.shape)
-    count = int(cells.max()) + 1
-    labels = (
-        _label_pixels(cells, odds > FAINT_ODDS, lead)
-        if count > 1
-        else np.zeros(odds.shape, np.uint16)
-    )
+    silhouette = odds > FAINT_ODDS
 
-    owners = _at_cells(labels)[rows, columns].astype(np.intp)
-    cell_odds = _at_cells(odds)[rows, columns]
+    voters = np.flatnonzero(_at_cells(silhouette))
+    rows, columns = np.divmod(voters, votes.shape[1])
+    across, down, log_sizes = votes.reshape(-1, 3).take(voters, axis=0).T
+    sizes = VOTE_UNIT_PX * np.exp(log_sizes.clip(-4, 3))
+    x, y = columns * VOTE_STRIDE + 2 + across * sizes, rows * VOTE_STRIDE + 2 + down * sizes
+    groups = _group_votes(x, y, sizes, votes.shape[:2])
+    count = int(groups.max(initial=0)) + 1
+    cells, labels = (np.zeros(s[:2], np.min_scalar_type(count)) for s in (votes.shape, odds.shape))
+    cells.put(voters, groups)
+    if count > 1:
+        part, its_cells = _around(silhouette)
+        labels[part] = _label_pixels(cells[its_cells], silhouette[part], lead[part])
+
+    owners = _at_cells(labels).take(voters).astype(np.intp)
+    cell_odds = _at_cells(odds).take(voters)
     weights = 1 / (1 + np.exp(-cell_odds))  # faint cells around a clear coin hardly count
     total = np.maximum(np.bincount(owners, weights, count), 1e-6)
 
     def mean(values: Array) -> Array:
         return np.asarray(np.bincount(owners, values * weights, count) / total)
 
-    centres = np.column_stack([mean(middles[:, 0]), mean(middles[:, 1])])
     certainty = mean(np.minimum(cell_odds, 8))
     fringe = np.flatnonzero((odds <= 0) & (labels > 0))
     labels.ravel()[fringe[certainty[labels.ravel()[fringe]] > CLEAR_ODDS]] = 0
-    misses = np.hypot(*(middles - centres[owners]).T) / sizes
+    misses = np.sqrt((x - mean(x).take(owners)) ** 2 + (y - mean(y).take(owners)) ** 2) / sizes
     return Instances(labels, odds, mean(sizes), mean(misses), certainty)
 
 
@@ -78,10 +79,24 @@ def _at_cells(pixels: Array) -> Array:
     return pixels[2::VOTE_STRIDE, 2::VOTE_STRIDE][:height, :width]
 
 
-def _group_votes(middles: Array, sizes: Array, shape: tuple[int, int]) -> Array:
+def _around(silhouette: Array) -> tuple[Window, Window]:
+    """The box of whole cells that holds the silhouette, in pixels and in cells."""
+    left, top, width, height = cv2.boundingRect(silhouette.view(np.uint8))
+    rows, columns = (
+        slice(start // VOTE_STRIDE, -(-(start + length) // VOTE_STRIDE))
+        for start, length in ((top, height), (left, width))
+    )
+    down, across = (slice(s.start * VOTE_STRIDE, s.stop * VOTE_STRIDE) for s in (rows, columns))
+    return (down, across), (rows, columns)
+
+
+def _group_votes(x: Array, y: Array, sizes: Array, shape: tuple[int, int]) -> Array:
     """The number, from 1, of the heap of votes that each vote is nearest to."""
-    places = np.clip(middles // VOTE_STRIDE, 0, (shape[1] - 1, shape[0] - 1)).astype(np.intp)
-    bins = places[:, 1] * shape[1] + places[:, 0]
+    down, across = (
+        (at / VOTE_STRIDE).clip(0, side - 1).astype(np.intp)
+        for at, side in zip((y, x), shape, strict=True)
+    )
+    bins = down * shape[1] + across
 
     def heap(weights: Array | None) -> Array:
         counts = np.bincount(bins, weights, shape[0] * shape[1]).astype(np.float32).reshape(shape)
@@ -89,7 +104,7 @@ def _group_votes(middles: Array, sizes: Array, shape: tuple[int, int]) -> Array:
         return cv2.sepFilter2D(counts, -1, kernel, kernel, borderType=cv2.BORDER_CONSTANT)
 
     support = heap(None)
-    rows, columns = np.nonzero((support >= cv2.dilate(support, np.ones((3, 3)))) & (support > 0.9))
+    rows, columns = np.nonzero((support >= cv2.dilate(support, SQUARE)) & (support > 0.9))
     strength = support[rows, columns]
     lengths = heap(sizes)[rows, columns] / strength / VOTE_STRIDE
     # A large coin's votes spread over more bins, so the bar stops rising with size.
@@ -105,7 +120,7 @@ def _group_votes(middles: Array, sizes: Array, shape: tuple[int, int]) -> Array:
     gap, nearest = cv2.distanceTransformWithLabels(
         free, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.where(gap.ravel()[bins] * VOTE_STRIDE <= 0.4 * sizes + 4, nearest.ravel()[bins], 0)
+    return np.where(gap.take(bins) * VOTE_STRIDE <= 0.4 * sizes + 4, nearest.take(bins), 0)
 
 
 def _label_pixels(cells: Array, silhouette: Array, lead: Array) -> Array:
@@ -123,9 +138,9 @@ def _label_pixels(cells: Array, silhouette: Array, lead: Array) -> Array:
         covered = np.s_[: spread.shape[0], : spread.shape[1]]
         np.copyto(labels[covered], spread, where=(silhouette & (labels == 0))[covered])
 
-    left = -1
+    left, wanted = -1, silhouette.astype(labels.dtype)
     for step in range(MAX_BAND_PX):
-        waiting = (silhouette & (labels == 0)).view(np.uint8)
+        waiting = (wanted > labels).view(np.uint8)
         if left == (left := cv2.countNonZero(waiting)):
             break
         cv2.copyTo(cv2.dilate(labels, CROSS if step % 2 else SQUARE), waiting, labels)
@@ -140,7 +155,7 @@ def _name_seeds(cells: Array, inside: Array) -> tuple[Array, Array, Array, Array
     pairs, tally = np.unique(keys, return_counts=True)
     seed, group = pairs >> 16, pairs & 0xFFFF
     order = np.argsort(tally)
-    names = np.zeros(count, np.uint16)
+    names = np.zeros(count, cells.dtype)
     names[seed[order]] = group[order]
     names[0] = 0
     held = (seed > 0) & (tally > 0.25 * np.bincount(group, tally)[group])

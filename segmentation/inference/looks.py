@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cv2
@@ -12,12 +11,14 @@ from segmentation.inference.instances import find_instances
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid, View
 from segmentation.inference.shapes import doubt
+from segmentation.inference.windows import plan_windows
 from segmentation.model_info import STRIDE, VOTE_STRIDE
 from segmentation.patches import Array, Patch, split_labels
 
 MAX_STRETCH = 0.15
 SMALL_VIEW_PX = 160
 MIRRORS = ((-1, 1), (1, -1), (-1, -1))
+MIRROR_SIDE_PX, MIRROR_MARGIN_PX = 192, 10
 HINT_ODDS = -2.3
 MOST_HINTS = 6
 LEAST_EVIDENCE, CERTAIN = -3.0, 4.0
@@ -50,65 +51,61 @@ class Look:
         self._inner_sides = [*(box[:2] > 1).tolist(), *(box[2:] < pyramid.extent - 1).tolist()]
         width, height = map(_whole_strides, ((box[2:] - box[:2]) * scale * stretch).tolist())
         self.view: View = pyramid.view(box, (width, height))
+        self._box_origin, self._box_step = np.tile([self.view.origin, self.view.step], 2)
         self._pixel_area = float(self.view.step.prod())
         self._network = network
-        self._take(*_predict(network, self.view.rgb))
+        self.logits, self._votes = _predict(network, self.view.rgb)
+        self.found = find_instances(self.logits, self._votes, network.info)
 
-    def think_again(self) -> None:
-        """Average in the view's mirror images, whose errors are partly their own."""
-        all_logits, all_votes = self.logits, self._votes
+    def think_again(self, undecided: list[Sighting]) -> None:
+        """Around these, average in mirror images, whose errors are partly their own.
+
+        The look's earlier sightings no longer hold.
+        """
+        places = self._box_in_view(np.array([s.box for s in undecided]))
+        places += np.repeat([-MIRROR_MARGIN_PX, MIRROR_MARGIN_PX], 2)
+        extent = np.array(self.view.rgb.shape[1::-1])
+        for box in plan_windows(places, np.ones(2), extent, MIRROR_SIDE_PX):
+            left, top = (box[:2] // VOTE_STRIDE * VOTE_STRIDE).astype(int).tolist()
+            width, height = np.rint(box[2:] - box[:2]).astype(int).tolist()
+            self._average_mirrors(top, left, height, width)
+        self.found = find_instances(self.logits, self._votes, self._network.info)
+
+    def _average_mirrors(self, *place: int) -> None:
+        rgb, all_logits = (_part(image, *place) for image in (self.view.rgb, self.logits))
+        all_votes = _part(self._votes, *(pixels // VOTE_STRIDE for pixels in place))
         for across, down in MIRRORS:
-            logits, votes = _predict(self._network, self.view.rgb[::down, ::across])
+            logits, votes = _predict(self._network, rgb[::down, ::across])
             all_logits += logits[::down, ::across]
             all_votes += votes[::down, ::across] * np.array([across, down, 1], np.float32)
         all_logits /= len(MIRRORS) + 1
         all_votes /= len(MIRRORS) + 1
-        self._take(all_logits, all_votes)
-
-    def _take(self, logits: Array, votes: Array) -> None:
-        self.logits, self._votes = logits, votes
-        self._found = find_instances(logits, votes, self._network.info)
-        self.odds, self.labels = self._found.odds, self._found.labels
 
     def sightings(self, smallest_px: float = 0) -> list[Sighting]:
-        found = self._found
+        found = self.found
         if found.sizes.max() < smallest_px:
             return []
         patches = split_labels(found.labels)
-        crowded = _crowded(found.labels) if len(patches) > 1 else set()
-        seen = [
-            self._sighting(patch, number, number in crowded)
-            for number, patch in patches.items()
-            if found.sizes[number] >= smallest_px
-        ]
-        return [s for s in self._judged_by_shape(seen) if s.evidence > LEAST_EVIDENCE]
-
-    def _judged_by_shape(self, seen: list[Sighting]) -> Iterator[Sighting]:
-        """Doubt each group of touching sightings that holds neither a certain nor a whole one."""
-        groups: dict[object, list[Sighting]] = defaultdict(list)
-        in_doubt = any(s.crowded and LEAST_EVIDENCE < s.evidence < CERTAIN for s in seen)
-        heaps = cv2.connectedComponents((self.labels > 0).view(np.uint8))[1] if in_doubt else None
-        for s in seen:
-            first = s.patch.top, s.patch.left + int(s.patch.mask[0].argmax())
-            groups[heaps[first] if heaps is not None else s].append(s)
-        for group in groups.values():
-            if LEAST_EVIDENCE < max(s.evidence for s in group) < CERTAIN:
-                loss = min(doubt(s.patch.mask, cut=s.cut) for s in group)
-                yield from (replace(s, evidence=s.evidence - loss) for s in group)
-            else:
-                yield from group
+        heaps = _heaps(found.labels) if len(patches) > 1 else {}
+        groups: dict[int, list[Sighting]] = defaultdict(list)
+        for number, patch in patches.items():
+            if found.sizes[number] >= smallest_px:
+                sighting = self._sighting(patch, number, number in heaps)
+                groups[heaps.get(number, number)].append(sighting)
+        judged = (s for group in groups.values() for s in _judged_by_shape(group))
+        return [s for s in judged if s.evidence > LEAST_EVIDENCE]
 
     def hints(self) -> list[tuple[Array, float]]:
         """The box and size of the likeliest places that fell short of being a coin."""
-        faint = (self.odds > HINT_ODDS).view(np.uint8)
+        faint = (self.found.odds > HINT_ODDS).view(np.uint8)
         found = []
         for contour in cv2.findContours(faint, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             left, top, width, height = cv2.boundingRect(contour)
             window = np.s_[top : top + height, left : left + width]
-            if width * height > 2 and not self.labels[window].any():
-                box = self.to_picture(np.array([[left, top], [left + width, top + height]])).ravel()
+            if width * height > 2 and not self.found.labels[window].any():
+                box = self._box_in_picture(left, top, left + width, top + height)
                 found.append(
-                    (float(self.odds[window].max()), box, max(5, width, height) / self.scale)
+                    (float(self.found.odds[window].max()), box, max(5, width, height) / self.scale)
                 )
         return [
             (box, size) for _, box, size in sorted(found, key=lambda hint: -hint[0])[:MOST_HINTS]
@@ -116,16 +113,21 @@ class Look:
 
     def coverage(self, box: Array) -> float:
         """The share of a box in the picture that this look took for coins."""
-        corners = (box.reshape(2, 2) - self.view.origin) / self.view.step
-        left, top, right, bottom = corners.clip(0).astype(int).ravel().tolist()
-        part = self.labels[top : bottom + 1, left : right + 1]
+        left, top, right, bottom = self._box_in_view(box).clip(0).astype(int).tolist()
+        part = self.found.labels[top : bottom + 1, left : right + 1]
         return int(np.count_nonzero(part)) / max(1, part.size)
 
     def to_picture(self, points: Array) -> Array:
         return np.asarray(self.view.origin + points * self.view.step)
 
+    def _box_in_picture(self, *sides: int) -> Array:
+        return np.asarray(self._box_origin + self._box_step * np.array(sides, np.float64))
+
+    def _box_in_view(self, box: Array) -> Array:
+        return np.asarray((box - self._box_origin) / self._box_step)
+
     def _sighting(self, patch: Patch, number: int, crowded: bool) -> Sighting:
-        found, (rows, columns) = self._found, patch.window
+        found, (rows, columns) = self.found, patch.window
         height, width = found.labels.shape
         reaches = (columns.start == 0, rows.start == 0, columns.stop == width, rows.stop == height)
         length = max(1.0, float(found.sizes[number]))
@@ -139,11 +141,10 @@ class Look:
             - 25 * found.scatter[number]
             - 12 * max(0, least_fill - fill)
         )
-        corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]])
         return Sighting(
             look=self,
             patch=patch,
-            box=self.to_picture(corners).ravel(),
+            box=self._box_in_picture(columns.start, rows.start, columns.stop, rows.stop),
             size=length / self.scale,
             area=area * self._pixel_area,
             evidence=float(evidence),
@@ -166,17 +167,35 @@ def _predict(network: Network, rgb: Array) -> tuple[Array, Array]:
     logits, votes = network(
         cv2.copyMakeBorder(rgb, down, down, across, across, cv2.BORDER_CONSTANT, value=colour)
     )
-    cells = votes[down // VOTE_STRIDE :, across // VOTE_STRIDE :]
-    return (
-        logits[down : down + height, across : across + width],
-        cells[: height // VOTE_STRIDE, : width // VOTE_STRIDE],
-    )
+    place = down, across, height, width
+    return _part(logits, *place), _part(votes, *(pixels // VOTE_STRIDE for pixels in place))
 
 
-def _crowded(labels: Array) -> set[int]:
+def _part(image: Array, top: int, left: int, height: int, width: int) -> Array:
+    return image[top : top + height, left : left + width]
+
+
+def _heaps(labels: Array) -> dict[int, int]:
+    """For each coin that touches another, a number that it shares with all of its heap."""
     highest = np.asarray(cv2.dilate(labels, np.ones((3, 3), np.uint8)))
     meeting = np.flatnonzero((highest != labels) & (labels > 0))
-    return {*labels.take(meeting).tolist(), *highest.take(meeting).tolist()}
+    heaps: dict[int, set[int]] = {}
+    for pair in set(
+        zip(labels.take(meeting).tolist(), highest.take(meeting).tolist(), strict=True)
+    ):
+        smaller, larger = sorted((heaps.setdefault(n, {n}) for n in pair), key=len)
+        if smaller is not larger:
+            larger |= smaller
+            heaps.update(dict.fromkeys(smaller, larger))
+    return {number: next(iter(heap)) for number, heap in heaps.items()}
+
+
+def _judged_by_shape(heap: list[Sighting]) -> list[Sighting]:
+    """Doubt touching sightings among which is neither a certain nor a whole one."""
+    if not LEAST_EVIDENCE < max(s.evidence for s in heap) < CERTAIN:
+        return heap
+    loss = min(doubt(s.patch.mask, cut=s.cut) for s in heap)
+    return [replace(s, evidence=s.evidence - loss) for s in heap]
 
 
 def _whole_strides(length: float) -> int:

@@ -170,8 +170,9 @@ class Search:
         for window in windows:
             look = self._look(window, scale)
             found = [s for s in look.sightings() if not s.clipped]
-            if may_mirror and any(UNDECIDED[0] < s.evidence < UNDECIDED[1] for s in found):
-                look.think_again()
+            undecided = [s for s in found if UNDECIDED[0] < s.evidence < UNDECIDED[1]]
+            if undecided and may_mirror:
+                look.think_again(undecided)
                 found = [s for s in look.sightings() if not s.clipped]
             seen += found
             if len(seen) > 2 * MAX_COINS:
