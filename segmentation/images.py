@@ -20,7 +20,7 @@ from segmentation.patches import Array
 
 Source = str | os.PathLike[str] | bytes | Array
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
-STRIP_PIXELS = 4_000_000  # converting in strips spares whole-frame copies of a large scan
+STRIP_PIXELS = 250_000  # strips stay in the cache, where whole-frame copies would need new pages
 BACKDROP = (32, 48, 96)  # behind transparency: no metal has this colour, so every edge shows
 THUMBNAIL_TAG = ExifTags.Base.NewSubfileType
 
@@ -119,12 +119,11 @@ class Picture:
         rows = max(1, STRIP_PIXELS // width // remaining) * remaining
         with _explained():
             white = _white_level(image)
-            if height <= rows:
-                return turn_upright(_to_rgb(image, white, remaining), self.orientation)
             rgb = np.empty((-(-height // remaining), -(-width // remaining), 3), np.uint8)
             for top in range(0, height, rows):
                 strip = image.crop((0, top, width, min(height, top + rows)))
-                rgb[top // remaining : (top + rows) // remaining] = _to_rgb(strip, white, remaining)
+                part = rgb[top // remaining : (top + rows) // remaining]
+                cv2.cvtColor(_to_rgbx(strip, white, remaining), cv2.COLOR_RGBA2RGB, part)
         return turn_upright(rgb, self.orientation)
 
     def origin(self, step: int) -> Array:
@@ -237,7 +236,8 @@ def _white_level(image: Image.Image) -> float | None:
     return None
 
 
-def _to_rgb(image: Image.Image, white: float | None, step: int) -> Array:
+def _to_rgbx(image: Image.Image, white: float | None, step: int) -> Array:
+    """With Pillow's spare fourth byte, which OpenCV drops faster than Pillow does."""
     if white:
         image = Image.fromarray(
             cv2.convertScaleAbs(np.asarray(image, np.float32), alpha=255 / white)
@@ -248,7 +248,9 @@ def _to_rgb(image: Image.Image, white: float | None, step: int) -> Array:
         image.paste(rgba, mask=rgba)
     if image.mode != "RGB":
         image = image.convert("RGB")
-    return np.asarray(image.reduce(step) if step > 1 else image)
+    if step > 1:
+        image = image.reduce(step)
+    return np.frombuffer(image.tobytes("raw", "RGBX"), np.uint8).reshape(image.height, -1, 4)
 
 
 def _from_array(pixels: Array) -> Image.Image:
