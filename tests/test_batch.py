@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -110,6 +111,36 @@ def test_killed_and_run_again_it_finishes_with_no_row_twice(photos, tmp_path):
     assert "(0 files" not in coinseg("segment", "in", "--out", "out")
     assert len({(row["file"], row["id"]) for row in table()}) == len(table()) == 360
     assert len({path.read_bytes() for path in tmp_path.glob("out/**/coin-006.png")}) == 1
+
+
+@pytest.fixture
+def busy_job(photos, tmp_path):
+    photos(*(f"in/{number}.png" for number in range(400)))
+    job = psutil.Popen(
+        [*COINSEG, "segment", "in", "--out", "out", "--workers", "2"],
+        start_new_session=True, stderr=subprocess.PIPE, text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )  # fmt: skip
+    wait_until(lambda: any(tmp_path.glob("out/*.coins")))
+    return job
+
+
+def test_a_killed_job_leaves_no_worker(busy_job, tmp_path):
+    busy_job.kill()
+    busy_job.communicate(timeout=30)  # its workers hold the pipe open for as long as they live
+    assert len(list(tmp_path.glob("out/*.coins"))) < 400
+
+
+def test_ctrl_c_stops_a_job_without_a_traceback(busy_job, tmp_path):
+    os.killpg(busy_job.pid, signal.SIGINT)
+    assert "Traceback" not in busy_job.communicate(timeout=30)[1]
+    assert busy_job.returncode and not (tmp_path / "out/coins.csv").exists()
+
+
+def test_a_job_whose_worker_dies_says_what_to_do(busy_job):
+    max(busy_job.children(recursive=True), key=lambda child: child.cpu_times().user).kill()
+    assert "fewer --workers" in busy_job.communicate(timeout=30)[1]
+    assert busy_job.returncode == 1
 
 
 def test_the_review_page_leads_with_the_wrong_count_and_keeps_names_as_text(photos, tray, tmp_path):

@@ -3,24 +3,48 @@
 import itertools
 import logging
 import os
+import signal
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import partial
 
 from segmentation.batch.task import Job, Task, run_task
-from segmentation.errors import OptionError
+from segmentation.errors import CoinsegError, OptionError
+from segmentation.processes import die_with_parent
 
 Done = Iterator[tuple[str, str | None]]
-FEW_TASKS = 3  # starting workers would take longer than these do
+MOST_IN_A_BATCH, BATCHES_A_WORKER = 4, 50
 RAY_RETRIES = 5
 
 
 def on_this_machine(job: Job, tasks: Sequence[Task], workers: int | None = None) -> Done:
-    if len(tasks) <= FEW_TASKS or workers == 1:
+    if len(tasks) < 2 or workers == 1:
         return (run_task(job, task) for task in tasks)
-    from joblib import Parallel, delayed  # noqa: PLC0415 (keeps a one-photo run quick)
+    from joblib import cpu_count  # noqa: PLC0415 (keeps a one-photo run quick)
 
-    pool = Parallel(n_jobs=workers or -1, return_as="generator_unordered")
-    done: Done = pool(delayed(run_task)(job, task) for task in tasks)
-    return done
+    # Where Python forks, the workers need not import anything again. They start here and not in
+    # the generator, so that no other thread is running yet.
+    count = min(len(tasks), workers or cpu_count())
+    pool = ProcessPoolExecutor(count, initializer=_start_worker)
+    batch = min(MOST_IN_A_BATCH, len(tasks) // (BATCHES_A_WORKER * count) + 1)
+    return _drain(pool, pool.map(partial(run_task, job), tasks, chunksize=batch))
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback
+    die_with_parent()
+
+
+def _drain(pool: ProcessPoolExecutor, done: Done) -> Done:
+    try:
+        yield from done
+    except BrokenExecutor:
+        raise CoinsegError(
+            "A worker died, most likely for lack of memory. What is done is kept: run the "
+            "command again, with fewer --workers."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def on_ray(job: Job, tasks: Sequence[Task], address: str) -> Done:
