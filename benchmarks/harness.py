@@ -107,14 +107,14 @@ def running(command):
         process.wait()
 
 
-def as_jpeg(rgb, grain=0.0):
+def as_jpeg(rgb, grain=0.0, quality=90):
     """`grain` adds a camera's noise, without which a large JPEG decodes unrealistically fast."""
     if grain:
         noise = (
             np.random.default_rng(0).normal(0, grain, (len(rgb), rgb.shape[1], 1)).astype(np.int16)
         )
         rgb = (rgb + noise).clip(0, 255).astype(np.uint8)
-    return cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+    return cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def sheet(megapixels, rows, columns, grain=0.0):

@@ -4,19 +4,18 @@ from pathlib import Path
 
 import cv2
 import cyclopts
-from PIL import Image
 
+from benchmarks.harness import as_jpeg
 from segmentation import Segmenter
 from segmentation.datasets.synth import draw_photos
 from segmentation.files import find_images
 from segmentation.images import open_image
-from segmentation.outputs.pictures import encode
 
 CHANGES = {
     "Flipped": lambda rgb: cv2.flip(rgb, 1),
     "A quarter turn": lambda rgb: cv2.rotate(rgb, cv2.ROTATE_90_CLOCKWISE),
     "Half the size": lambda rgb: cv2.resize(rgb, None, None, 0.5, 0.5, cv2.INTER_AREA),
-    "JPEG quality 60": lambda rgb: encode(Image.fromarray(rgb), "JPEG", quality=60),
+    "JPEG quality 60": lambda rgb: as_jpeg(rgb, quality=60),
 }
 
 

@@ -35,6 +35,7 @@ class Picture:
 
     def __init__(self, data: bytes | Image.Image, page: int | None = None) -> None:
         self.data = data
+        self._kept: dict[int, Array] | None = None
         with _explained():
             self.header = self._open()
             self._frames = _page_frames(self.header)
@@ -111,8 +112,28 @@ class Picture:
                 return Image.fromarray(~np.asarray(image).astype(np.uint16))  # white is zero
         return image
 
+    @contextmanager
+    def keeping_pixels(self) -> Iterator[None]:
+        """Within this, `rgb` decodes each size once, and gives it read-only."""
+        is_outermost = self._kept is None
+        if is_outermost:
+            self._kept = {}
+        try:
+            yield
+        finally:
+            if is_outermost:
+                self._kept = None
+
     def rgb(self, step: int = 1) -> Array:
         """(H, W, 3) uint8, upright, with one pixel for each `step` x `step` of the original."""
+        if (kept := self._kept) is None:
+            return self._convert(step)
+        if step not in kept:
+            kept[step] = self._convert(step)
+            kept[step].flags.writeable = False
+        return kept[step]
+
+    def _convert(self, step: int) -> Array:
         image = self.decode(step)
         width, height = image.size
         remaining = step // 2 ** round(math.log2(max(self.header.size) / max(width, height)))

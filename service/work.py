@@ -1,14 +1,12 @@
 """What runs in a worker process: the three stages of one request."""
 
-import multiprocessing
-import os
 import signal
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segmentation.options import Device, Options
+from segmentation.processes import die_with_parent
 from segmentation.timing import recording, stage
 
 if TYPE_CHECKING:
@@ -40,7 +38,7 @@ def start(model: Path | None, device: Device) -> dict[str, Any]:
     # Ctrl-C reaches the whole process group, but the requests in hand must still finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    die_with_parent()
 
     import cv2  # noqa: PLC0415 (the admitting process needs no onnxruntime)
 
@@ -59,17 +57,13 @@ def start(model: Path | None, device: Device) -> dict[str, Any]:
 
 
 def fulfil(order: Order) -> Reply:
+    from segmentation.images import Picture  # noqa: PLC0415
     from segmentation.outputs import as_zip, render  # noqa: PLC0415
 
-    with recording({}) as seconds:
-        result = _segmenter.segment(order.data, order.options, raw=order.raw)
+    picture = Picture(order.data, order.options.page)
+    with recording({}) as seconds, picture.keeping_pixels():
+        result = _segmenter.segment(picture, order.options, raw=order.raw)
         with stage("encode"):
             files = render(result, order.outputs, order.name)
             body = as_zip(files) if order.zipped else next(files)[1]
     return Reply(body, result.count, seconds)
-
-
-def _die_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

@@ -13,7 +13,8 @@ from segmentation import render
 from segmentation.classes import PALETTE
 from segmentation.datasets.trays import draw_tray, grid
 from segmentation.errors import OptionError
-from segmentation.outputs.pictures import classes_png
+from segmentation.options import OUTPUT_NAMES
+from segmentation.outputs.png import classes_png, pixels_png
 from segmentation.pairing import pair_coins
 from tests.helpers import SIX, coinseg, csv_rows, decoded, encoded
 
@@ -30,6 +31,23 @@ def test_a_mask_of_any_size_is_a_png_that_others_read(classes):
         cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB)
         == np.array(PALETTE)[classes]
     ).all()
+
+
+@given(
+    st.tuples(st.integers(1, 600), st.integers(1, 600), st.integers(1, 4)),
+    st.sampled_from([np.uint8, np.uint16]),
+)
+def test_pixels_of_any_kind_are_a_png_that_others_read(shape, kind):
+    pixels = np.random.default_rng(0).integers(0, np.iinfo(kind).max, shape, kind, endpoint=True)
+    read = cv2.imdecode(np.frombuffer(pixels_png(pixels), np.uint8), cv2.IMREAD_UNCHANGED)
+    as_opencv_has_it = {1: [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[shape[2]]
+    assert np.array_equal(np.atleast_3d(read), pixels[..., as_opencv_has_it])
+
+
+def test_outputs_made_together_equal_those_made_alone(segmenter, tray):
+    result = segmenter.segment(encoded(tray, "JPEG"))
+    alone = [file for output in OUTPUT_NAMES for file in render(result, output)]
+    assert list(render(result, OUTPUT_NAMES)) == alone
 
 
 def test_mask_and_labels_are_saved_without_loss(segmenter, tray):

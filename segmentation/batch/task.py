@@ -78,15 +78,16 @@ def _write(segmenter: Segmenter, job: Job, task: Task, folder: Path) -> None:
             if task.corrections
             else None
         )
-        result = (
-            segmenter.segment(picture, options)
-            if regions is None
-            else describe(picture, regions, options)
-        )
         inner = Path(f"page-{page}" if first.pages > 1 else "")
         (folder / inner).mkdir(parents=True)
-        for name, content in render(result, job.outputs, task.name):
-            (folder / inner / name).write_bytes(content)
+        with picture.keeping_pixels():
+            result = (
+                segmenter.segment(picture, options)
+                if regions is None
+                else describe(picture, regions, options)
+            )
+            for name, content in render(result, job.outputs, task.name):
+                (folder / inner / name).write_bytes(content)
         pages.append(
             _summary(result, task, inner, with_coco="coco" in job.outputs)
             | {"corrected": regions is not None}

@@ -33,8 +33,9 @@ _WRITERS: dict[str, Callable[[Result, str], Iterable[File]]] = {
 
 def render(result: Result, outputs: Iterable[str], name: str = "image") -> Iterator[File]:
     """The name and bytes of each file; `name` is what the tables call the photo."""
-    for output in parse_outputs(outputs if isinstance(outputs, str) else ",".join(outputs)):
-        yield from _WRITERS[output](result, name)
+    with result.picture.keeping_pixels():
+        for output in parse_outputs(outputs if isinstance(outputs, str) else ",".join(outputs)):
+            yield from _WRITERS[output](result, name)
 
 
 def as_zip(files: Iterable[File]) -> bytes:

@@ -2,22 +2,20 @@
 
 import io
 import math
-import zlib
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from PIL import Image, ImageColor
+from PIL import ImageColor
 
 from segmentation.errors import TooLargeError
 from segmentation.limits import MAX_CUTOUT_PIXELS
 from segmentation.masters import Master, read_master
 from segmentation.options import Options
-from segmentation.outputs.pictures import encode
+from segmentation.outputs.png import pixels_png
 from segmentation.patches import Array, Patch
 from segmentation.result import Coin, Result
 
-QUICK_PNG = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # photos repeat too little for more
 FINE_SIDE = 6000  # outlines are drawn up to four times finer, within this many pixels
 TRIM = 0.0005  # of the diameter, on top of half a pixel: the edge that is partly background
 
@@ -60,8 +58,7 @@ def encode_cutout(pixels: Array, master: Master, options: Options) -> tuple[str,
         profile = profile if flat.shape[2] + 1 == pixels.shape[2] else None
         pixels = flat[..., 0] if is_grey else flat
     if pixels.dtype == np.uint8:
-        image = Image.fromarray(pixels)
-        return ".png", encode(image, "PNG", **QUICK_PNG, icc_profile=profile, dpi=master.dpi)
+        return ".png", pixels_png(pixels, profile, master.dpi)
     import tifffile  # noqa: PLC0415 (slow to import, and only masters need it)
 
     buffer = io.BytesIO()

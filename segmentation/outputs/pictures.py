@@ -1,46 +1,16 @@
 """The mask, the label image and the overlay."""
 
-import io
-import struct
-import zlib
-from typing import Any
-
 import cv2
 import numpy as np
-from isal import isal_zlib
-from PIL import Image
-from PIL.PngImagePlugin import putchunk
 
-from segmentation.classes import PALETTE
 from segmentation.inference.pyramid import Pyramid
+from segmentation.outputs.png import classes_png, pixels_png
 from segmentation.patches import Array
 from segmentation.result import Coin, Result
 
-PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 PREVIEW_SIDE = 1600
 SURE_COLOUR, FLAGGED_COLOUR = (0, 230, 118), (255, 109, 0)
 SUBPIXEL_BITS = 3
-
-
-def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
-    return buffer.getvalue()
-
-
-def classes_png(classes: Array) -> bytes:
-    """Two bits a pixel. Pillow's own writer takes three times as long at this depth."""
-    height, width = classes.shape
-    packed = Image.frombuffer("P", (width, height), classes, "raw", "P", 0, 1).tobytes("raw", "P;2")
-    rows = np.zeros((height, len(packed) // height + 1), np.uint8)  # each starts with "no filter"
-    rows[:, 1:] = np.frombuffer(packed, np.uint8).reshape(height, -1)
-    buffer = io.BytesIO(PNG_SIGNATURE)
-    buffer.seek(0, io.SEEK_END)
-    putchunk(buffer, b"IHDR", struct.pack(">IIBBBBB", width, height, 2, 3, 0, 0, 0))
-    putchunk(buffer, b"PLTE", *map(bytes, PALETTE))
-    putchunk(buffer, b"IDAT", isal_zlib.compress(rows.data, 1))
-    putchunk(buffer, b"IEND")
-    return buffer.getvalue()
 
 
 def mask_png(result: Result) -> bytes:
@@ -48,13 +18,7 @@ def mask_png(result: Result) -> bytes:
 
 
 def labels_png(result: Result) -> bytes:
-    flags = [
-        cv2.IMWRITE_PNG_FILTER,
-        cv2.IMWRITE_PNG_FILTER_UP,
-        cv2.IMWRITE_PNG_STRATEGY,
-        zlib.Z_RLE,
-    ]
-    return cv2.imencode(".png", result.labels, flags)[1].tobytes()
+    return pixels_png(result.labels)
 
 
 def overlay_jpeg(result: Result, longest: int | None = None) -> bytes:
@@ -74,9 +38,9 @@ def jpeg(rgb: Array) -> bytes:
 
 
 def photo(result: Result, longest: int | None) -> Array:
-    """The upright photo, at most `longest` pixels along its long side."""
+    """A writable copy of the upright photo, at most `longest` pixels along its long side."""
     if longest is None or max(result.shape) <= longest:
-        return result.picture.rgb()
+        return np.require(result.picture.rgb(), requirements="W")
     height, width = (max(1, round(side * longest / max(result.shape))) for side in result.shape)
     return Pyramid(result.picture).view(np.array([0, 0, *result.shape[::-1]]), (width, height)).rgb
 
