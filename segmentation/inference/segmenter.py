@@ -5,21 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import cv2
-import numpy as np
 from pydantic import ValidationError
 
 from segmentation.errors import OptionError
 from segmentation.images import Picture, Source, open_image
 from segmentation.inference.edges import outline
-from segmentation.inference.looks import Look
 from segmentation.inference.measure import measure
 from segmentation.inference.millimetres import find_scale, in_millimetres
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid
+from segmentation.inference.raw import raw_classes
 from segmentation.inference.search import Search
 from segmentation.options import Device, Options, explain
-from segmentation.patches import Array, Shape
 from segmentation.result import Region, Result
 from segmentation.timing import stage
 
@@ -52,7 +49,7 @@ class Segmenter:
             search = Search(self.network, pyramid, keep_looks=raw)
             result = describe(picture, outline(search.run(), pyramid), options)
             return (
-                replace(result, raw_classes=_arg_max(search.looks, picture.shape))
+                replace(result, raw_classes=raw_classes(search.looks, picture.shape))
                 if raw
                 else result
             )
@@ -82,26 +79,3 @@ def _merge(options: Options | None, fields: dict[str, Any]) -> Options:
         return Options(**{**(options.model_dump() if options else {}), **fields})
     except ValidationError as error:
         raise OptionError(explain(error.errors())) from None
-
-
-def _arg_max(looks: Sequence[Look], shape: Shape) -> Array:
-    """The network's classes at full size, each later look laid over the earlier ones."""
-    classes = np.zeros(shape, np.uint8)
-    for look in looks:
-        left, top, right, bottom = np.rint(look.box).astype(int).tolist()
-        part = classes[top:bottom, left:right]
-        step, origin = look.view.step, look.view.origin
-        to_view = np.column_stack(
-            [np.diag(1 / step), ((left + 0.5, top + 0.5) - origin) / step - 0.5]
-        )
-        for start in range(0, len(part) if part.size else 0, 256):
-            strip = part[start : start + 256]
-            moved = to_view + [[0, 0, 0], [0, 0, start / step[1]]]
-            strip[:] = cv2.warpAffine(
-                look.logits,
-                moved,
-                strip.shape[::-1],
-                flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-                borderMode=cv2.BORDER_REPLICATE,
-            ).argmax(axis=2)
-    return classes
