@@ -13,7 +13,7 @@ from segmentation.inference.pyramid import Pyramid, View
 from segmentation.inference.shapes import doubt
 from segmentation.inference.windows import plan_windows
 from segmentation.model_info import STRIDE, VOTE_STRIDE
-from segmentation.patches import Array, Patch, split_labels
+from segmentation.patches import Array, Patch, join_labels, split_labels
 
 MAX_STRETCH = 0.15
 SMALL_VIEW_PX = 160
@@ -21,6 +21,7 @@ MIRRORS = ((-1, 1), (1, -1), (-1, -1))
 MIRROR_SIDE_PX, MIRROR_MARGIN_PX = 192, 10
 HINT_ODDS = -2.3
 MOST_HINTS = 6
+SPECK_PX = 12
 LEAST_EVIDENCE, CERTAIN = -3.0, 4.0
 LEAST_FILL = (0.5, 0.35)  # of a disc: a steeply tilted coin, and one that is partly hidden
 
@@ -95,14 +96,17 @@ class Look:
         judged = (s for group in groups.values() for s in _judged_by_shape(group))
         return [s for s in judged if s.evidence > LEAST_EVIDENCE]
 
-    def hints(self) -> list[tuple[Array, float]]:
-        """The box and size of the likeliest places that fell short of being a coin."""
+    def hints(self, seen: list[Sighting]) -> list[tuple[Array, float]]:
+        """The box and size of the likeliest places that fell short of being among `seen`."""
+        sighted = join_labels((s.patch for s in seen), self.found.labels.shape)
         faint = (self.found.odds > HINT_ODDS).view(np.uint8)
         found = []
         for contour in cv2.findContours(faint, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             left, top, width, height = cv2.boundingRect(contour)
             window = np.s_[top : top + height, left : left + width]
-            if width * height > 2 and not self.found.labels[window].any():
+            # A speck's votes are too few to rule it out.
+            judged = sighted if max(width, height) < SPECK_PX else self.found.labels
+            if width * height > 2 and not judged[window].any():
                 box = self._box_in_picture(left, top, left + width, top + height)
                 found.append(
                     (float(self.found.odds[window].max()), box, max(5, width, height) / self.scale)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from segmentation.errors import TooLargeError
-from segmentation.inference.looks import Look, Sighting
+from segmentation.inference.looks import SPECK_PX, Look, Sighting
 from segmentation.inference.network import Network
 from segmentation.inference.pyramid import Pyramid
 from segmentation.inference.shapes import wholeness
@@ -37,7 +37,6 @@ CROWDED_PX = 40  # coins that touch need more pixels than lone ones
 LUMPY, LUMPY_PX = 0.9975, (30, 80)  # wholeness, and the sizes at which it can be told
 UNDECIDED = (-0.6, 1.4)  # evidence that a mirror image might tip either way
 MOST_MIRRORED = 6  # windows; mirroring the tiles of a whole sheet would quadruple its time
-SPECK_PX = 12
 MOST_GLANCES, GLANCE_SIDE, WORTH_DECODING = 2, 160, -1.5
 SIZE_SPREAD = 1.9  # the ratio of sizes that one scale serves
 
@@ -59,7 +58,7 @@ class Search:
         if self._learn_tilt(seen):
             overview = self._look(self._frame, overview.scale)
             seen = overview.sightings()
-        hints = overview.hints()
+        hints = overview.hints(seen)
         if _may_hide_a_large_coin(seen, hints, overview.scale):
             scale = DISTANT_SIDE / self._long_side
             distant = Look(self._network, self._pyramid, self._frame, scale, self._stretch)
@@ -99,11 +98,15 @@ class Search:
         places = [(s.box, s.size) for s in sorted(doubtful, key=lambda s: -s.evidence)] + hints
         speck = SPECK_PX / seen_at
         closer = self._look_closer([p for p in places if p[1] >= speck])
-        closer += self._glance([p for p in places if p[1] < speck])
+        glimpsed = self._glance([p for p in places if p[1] < speck])
         known = set(clear)
-        closer = [s for s in distinct(clear + closer, sure_only=True) if s not in known]
+        closer = [s for s in distinct(clear + closer + glimpsed, sure_only=True) if s not in known]
 
-        well_sized, badly_sized = self._sort_out(closer, strict=False)
+        blurred = [s for s in closer if s in glimpsed and self._can_grow(s)]
+        well_sized, badly_sized = self._sort_out(
+            [s for s in closer if s not in blurred], strict=False
+        )
+        badly_sized += blurred
         closest = self._look_closer([(s.box, s.size) for s in badly_sized])
         usable = [s for s in doubtful + badly_sized if USABLE_PX[0] < s.seen_px < USABLE_PX[1]]
         reserves = as_reserves(usable, well_sized + closest)
@@ -133,9 +136,13 @@ class Search:
     def _is_doubtful(self, sighting: Sighting, *, strict: bool) -> bool:
         is_distant = sighting.look.scale * self._long_side < 1.1 * DISTANT_SIDE
         smallest = CROWDED_PX if (sighting.crowded or is_distant) and strict else TRUSTED_PX[0]
-        can_grow = self._scale_for(sighting.size) > 1.2 * sighting.look.scale
-        badly_sized = sighting.seen_px > TRUSTED_PX[1] or (sighting.seen_px < smallest and can_grow)
+        badly_sized = sighting.seen_px > TRUSTED_PX[1] or (
+            sighting.seen_px < smallest and self._can_grow(sighting)
+        )
         return badly_sized or (strict and (sighting.evidence < SURE or _may_be_a_stack(sighting)))
+
+    def _can_grow(self, sighting: Sighting) -> bool:
+        return self._scale_for(sighting.size) > 1.2 * sighting.look.scale
 
     def _scale_for(self, size: float) -> float:
         # Enlarging a small coin adds no detail past about twice its size.
