@@ -95,10 +95,8 @@ class Search:
     ) -> list[Sighting]:
         """Look closer at what is doubtful, twice at most, and keep what then seems to be a coin."""
         clear, doubtful = self._sort_out(seen, strict=not settled)
-        places = [(s.box, s.size) for s in sorted(doubtful, key=lambda s: -s.evidence)] + hints
-        speck = SPECK_PX / seen_at
-        closer = self._look_closer([p for p in places if p[1] >= speck])
-        glimpsed = self._glance([p for p in places if p[1] < speck])
+        leads, slight = self._split_places(doubtful, hints, SPECK_PX / seen_at)
+        closer, glimpsed = self._look_closer(leads), self._glance(slight)
         known = set(clear)
         closer = [s for s in distinct(clear + closer + glimpsed, sure_only=True) if s not in known]
 
@@ -115,6 +113,19 @@ class Search:
         return distinct(
             [*settled, *(s for s in judged if s.evidence > math.log(least / (1 - least)))]
         )
+
+    def _split_places(
+        self, doubtful: list[Sighting], hints: list[Place], speck: float
+    ) -> tuple[list[Place], list[Place]]:
+        """Those worth a closer look, and those worth a glance, likeliest first."""
+        leads: list[Place] = []
+        slight: list[Place] = []
+        for s in sorted(doubtful, key=lambda s: -s.evidence):
+            (slight if s.size < speck else leads).append((s.box, s.size))
+        for box, size in hints:
+            needs_decoding = self._scale_for(size) > self._pyramid.scale_at_hand
+            (slight if size < speck or needs_decoding else leads).append((box, size))
+        return leads, slight
 
     def _sort_out(
         self, seen: list[Sighting], *, strict: bool
