@@ -39,8 +39,7 @@ if __name__ == "__main__":
     with running(OURS) as server:
         overload(server, "12 MP masks flat out", "/v1/mask", [large] * 200, 4 * CORES)
         for thousand in range(1, 6):
-            server.flood("/v1/mask", mixed * 20, 4 * CORES)
-            print(f"After {thousand},000 mixed requests: {server.megabytes():.0f} MB", flush=True)
+            overload(server, f"Mixed sizes, thousand {thousand}", "/v1/mask", mixed * 20, 4 * CORES)
         overload(server, "Ten times the queue", "/v1/coins", mixed[1:] * 30, 320 * CORES)
         overload(server, "Twenty 140 MP scans", "/v1/mask", [sheet(140, 5, 7)] * 20, 20)
         print("Still ready:", server.ask("/health/ready").status == 200)

@@ -10,6 +10,7 @@ from PIL import Image
 
 from segmentation import CoinsegError, Segmenter, pretrained, render
 from segmentation.datasets.trays import circle, draw_tray, grid
+from segmentation.inference.instances import find_instances
 from segmentation.patches import Patch, join_labels
 from tests.helpers import SIX, encoded, iou
 
@@ -112,7 +113,31 @@ def test_any_scale_needs_no_setting(segmenter, shape, discs):
     assert found == pytest.approx(sorted(disc[2] for disc in discs), rel=0.01, abs=0.6)
 
 
-@pytest.mark.parametrize("squash", [(1, 0.45), (0.55, 1)], ids=["landscape", "on its side"])
+@pytest.mark.parametrize("diameter", [60, 80])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_coin_beside_a_large_one_is_found_on_12_megapixels(segmenter, diameter, seed):
+    photo = draw_tray((3000, 4000), [(900, 800, 300), (2900, 2100, diameter)], seed, BLUE)
+    result = segmenter.segment(encoded(photo, "JPEG", quality=90))
+    assert [coin.diameter_px for coin in result.coins] == pytest.approx([300, diameter], rel=0.01)
+
+
+def test_averaging_mirror_images_moves_no_outline(segmenter, monkeypatch):
+    discs = [(103, 90, 61), (163, 95, 59), (610, 333, 66), (655, 380, 64), (1150, 640, 60)]
+    photo = draw_tray((701, 1203), discs, 1, BLUE)
+    plain = segmenter.segment(photo)
+    monkeypatch.setattr("segmentation.inference.search.UNDECIDED", (-99, 99))
+    averaged = segmenter.segment(photo)
+    assert [coin.score for coin in averaged.coins] != [coin.score for coin in plain.coins]
+    assert centres(averaged) == pytest.approx(np.array(discs)[:, :2], abs=0.5)
+
+
+def test_over_255_coins_in_one_look_stay_apart(segmenter):
+    network, discs = segmenter.network, grid(17, 17, 40, 45)
+    labels = find_instances(*network(draw_tray((768, 768), discs, 1, BLUE)), network.info).labels
+    assert len({labels[round(y), round(x)] for x, y, _ in discs} - {0}) == len(discs)
+
+
+@pytest.mark.parametrize("squash", [(1, 0.35), (0.35, 1)], ids=["landscape", "on its side"])
 def test_coins_under_a_tilted_camera_keep_their_count_and_outlines(segmenter, squash):
     discs = [*grid(2, 4, 150, 250), (300, 680, 170), (410, 690, 170), (720, 700, 160)]
     level = draw_tray((900, 1000), discs, 2, BLUE)
@@ -166,7 +191,7 @@ def test_coins_that_are_not_round_keep_their_shape(segmenter, radius):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_square_coin_with_round_corners_is_found(segmenter, seed):
     turns = np.linspace(0, 2 * np.pi, 400, endpoint=False)
-    square = np.minimum(0.82 / np.cos(turns % (np.pi / 2) - np.pi / 4), 1)
+    square = np.minimum(0.78 / np.cos(turns % (np.pi / 2) - np.pi / 4), 1)
     ring = 200 + 70 * square[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
     assert (
         segmenter.segment(draw_tray((400, 700), [[ring], (500, 200, 130)], seed, BLUE)).count == 2
