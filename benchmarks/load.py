@@ -38,6 +38,7 @@ if __name__ == "__main__":
     ]
     with running(OURS) as server:
         overload(server, "12 MP masks flat out", "/v1/mask", [large] * 200, 4 * CORES)
+        overload(server, "12 MP of 1,000 coins", "/v1/mask", [sheet(12, 25, 40, 4)] * 20, 4 * CORES)
         for thousand in range(1, 6):
             overload(server, f"Mixed sizes, thousand {thousand}", "/v1/mask", mixed * 20, 4 * CORES)
         overload(server, "Ten times the queue", "/v1/coins", mixed[1:] * 30, 320 * CORES)

@@ -17,7 +17,7 @@ Shape = tuple[int, int]  # height, width
 Window = tuple[slice, slice]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Patch:
     left: int
     top: int

@@ -1,4 +1,5 @@
 import io
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -154,6 +155,15 @@ def test_a_thousand_coins_on_100_megapixels_are_each_found_once(segmenter):
     result = segmenter.segment(encoded(draw_tray((7900, 12640), discs, 1, BLUE), "JPEG"))
     assert result.count == 1000
     assert np.abs(centres(result) - np.array(discs)[:, :2]).max() < 5
+
+
+def test_a_sheet_is_searched_without_keeping_its_tiles(segmenter):
+    photo = encoded(draw_tray((3000, 4000), grid(25, 40, 80, 100), 1, BLUE), "JPEG")
+    tracemalloc.start()
+    count = segmenter.segment(photo).count
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 1000 and peak < 2.5 * 3000 * 4000 * 3
 
 
 def test_diameters_are_true_to_three_in_a_thousand(segmenter):

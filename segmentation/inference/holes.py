@@ -3,23 +3,23 @@
 import cv2
 import numpy as np
 
-from segmentation.inference.looks import Sighting
-from segmentation.patches import Array
+from segmentation.inference.instances import Instances
+from segmentation.patches import Array, Patch
 
 SUSPECT_ODDS = 0.0
 LARGEST_HOLE = 0.25  # of the coin's area
 
 
-def with_whole_hole(sighting: Sighting) -> Array:
-    """The sighting's mask, without all of what looks like the background through its middle."""
-    mask, window, look = sighting.patch.mask, sighting.patch.window, sighting.look
+def with_whole_hole(patch: Patch, found: Instances, view: Array) -> Array:
+    """The patch's mask, without all of what looks like the background through its middle."""
+    mask, window = patch.mask, patch.window
     height, width = mask.shape
     top, left = height // 3, width // 3
-    middle = look.found.odds[window][top : height - top, left : width - left]
-    outside = (look.found.labels[window] == 0) & (look.found.odds[window] < 0)
+    middle = found.odds[window][top : height - top, left : width - left]
+    outside = (found.labels[window] == 0) & (found.odds[window] < 0)
     if middle.min() > SUSPECT_ODDS or not outside.any():
         return mask
-    rgb = look.view.rgb[window].astype(np.float32)
+    rgb = view[window].astype(np.float32)
     unlike = np.linalg.norm(rgb - np.median(rgb[outside], axis=0), axis=2)
     _, parts = cv2.connectedComponents((unlike < 0.4 * np.median(unlike[mask])).view(np.uint8))
     row, column = np.unravel_index(middle.argmin(), middle.shape)

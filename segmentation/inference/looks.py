@@ -9,7 +9,8 @@ import numpy as np
 
 from segmentation.inference.instances import find_instances
 from segmentation.inference.network import Network
-from segmentation.inference.pyramid import Pyramid, View
+from segmentation.inference.pyramid import Pyramid
+from segmentation.inference.rims import Rim, trace_rims
 from segmentation.inference.shapes import doubt
 from segmentation.inference.windows import plan_windows
 from segmentation.model_info import STRIDE, VOTE_STRIDE
@@ -51,12 +52,15 @@ class Look:
         self.box, self.scale = box, scale
         self._inner_sides = [*(box[:2] > 1).tolist(), *(box[2:] < pyramid.extent - 1).tolist()]
         width, height = map(_whole_strides, ((box[2:] - box[:2]) * scale * stretch).tolist())
-        self.view: View = pyramid.view(box, (width, height))
-        self._box_origin, self._box_step = np.tile([self.view.origin, self.view.step], 2)
-        self._pixel_area = float(self.view.step.prod())
+        view = pyramid.view(box, (width, height))
+        self._rgb, self.origin, self.step = view.rgb, view.origin, view.step
+        self.size = np.array([width, height])
+        self._rims: dict[Patch, Rim] = {}
+        self._box_origin, self._box_step = np.tile([self.origin, self.step], 2)
+        self._pixel_area = float(self.step.prod())
         self._network = network
-        self.logits, self._votes = _predict(network, self.view.rgb)
-        self.found = find_instances(self.logits, self._votes, network.info)
+        self.logits, self._votes = _predict(network, self._rgb)
+        self._found = find_instances(self.logits, self._votes, network.info)
 
     def think_again(self, undecided: list[Sighting]) -> None:
         """Around these, average in mirror images, whose errors are partly their own.
@@ -65,15 +69,14 @@ class Look:
         """
         places = self._box_in_view(np.array([s.box for s in undecided]))
         places += np.repeat([-MIRROR_MARGIN_PX, MIRROR_MARGIN_PX], 2)
-        extent = np.array(self.view.rgb.shape[1::-1])
-        for box in plan_windows(places, np.ones(2), extent, MIRROR_SIDE_PX):
+        for box in plan_windows(places, np.ones(2), self.size, MIRROR_SIDE_PX):
             left, top = (box[:2] // VOTE_STRIDE * VOTE_STRIDE).astype(int).tolist()
             width, height = np.rint(box[2:] - box[:2]).astype(int).tolist()
             self._average_mirrors(top, left, height, width)
-        self.found = find_instances(self.logits, self._votes, self._network.info)
+        self._found = find_instances(self.logits, self._votes, self._network.info)
 
     def _average_mirrors(self, *place: int) -> None:
-        rgb, all_logits = (_part(image, *place) for image in (self.view.rgb, self.logits))
+        rgb, all_logits = (_part(image, *place) for image in (self._rgb, self.logits))
         all_votes = _part(self._votes, *(pixels // VOTE_STRIDE for pixels in place))
         for across, down in MIRRORS:
             logits, votes = _predict(self._network, rgb[::down, ::across])
@@ -83,7 +86,7 @@ class Look:
         all_votes /= len(MIRRORS) + 1
 
     def sightings(self, smallest_px: float = 0) -> list[Sighting]:
-        found = self.found
+        found = self._found
         if found.sizes.max() < smallest_px:
             return []
         patches = split_labels(found.labels)
@@ -96,20 +99,31 @@ class Look:
         judged = (s for group in groups.values() for s in _judged_by_shape(group))
         return [s for s in judged if s.evidence > LEAST_EVIDENCE]
 
+    def rims(self, seen: list[Sighting]) -> list[Rim]:
+        if new := {s.patch: s.crowded for s in seen if s.patch not in self._rims}:
+            traced = trace_rims(list(new.items()), self._found, self._rgb)
+            self._rims.update(zip(new, traced, strict=True))
+        return [self._rims[s.patch] for s in seen]
+
+    def keep_only(self, seen: list[Sighting]) -> None:
+        """Let go of all but these rims. The tiles of a sheet would hold 12 MB each."""
+        self.rims(seen)
+        del self._rgb, self.logits, self._votes, self._found
+
     def hints(self, seen: list[Sighting]) -> list[tuple[Array, float]]:
         """The box and size of the likeliest places that fell short of being among `seen`."""
-        sighted = join_labels((s.patch for s in seen), self.found.labels.shape)
-        faint = (self.found.odds > HINT_ODDS).view(np.uint8)
+        sighted = join_labels((s.patch for s in seen), self._found.labels.shape)
+        faint = (self._found.odds > HINT_ODDS).view(np.uint8)
         found = []
         for contour in cv2.findContours(faint, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             left, top, width, height = cv2.boundingRect(contour)
             window = np.s_[top : top + height, left : left + width]
             # A speck's votes are too few to rule it out.
-            judged = sighted if max(width, height) < SPECK_PX else self.found.labels
+            judged = sighted if max(width, height) < SPECK_PX else self._found.labels
             if width * height > 2 and not judged[window].any():
                 box = self._box_in_picture(left, top, left + width, top + height)
                 found.append(
-                    (float(self.found.odds[window].max()), box, max(5, width, height) / self.scale)
+                    (float(self._found.odds[window].max()), box, max(5, width, height) / self.scale)
                 )
         return [
             (box, size) for _, box, size in sorted(found, key=lambda hint: -hint[0])[:MOST_HINTS]
@@ -118,11 +132,11 @@ class Look:
     def coverage(self, box: Array) -> float:
         """The share of a box in the picture that this look took for coins."""
         left, top, right, bottom = self._box_in_view(box).clip(0).astype(int).tolist()
-        part = self.found.labels[top : bottom + 1, left : right + 1]
+        part = self._found.labels[top : bottom + 1, left : right + 1]
         return int(np.count_nonzero(part)) / max(1, part.size)
 
     def to_picture(self, points: Array) -> Array:
-        return np.asarray(self.view.origin + points * self.view.step)
+        return np.asarray(self.origin + points * self.step)
 
     def _box_in_picture(self, *sides: int) -> Array:
         return np.asarray(self._box_origin + self._box_step * np.array(sides, np.float64))
@@ -131,7 +145,7 @@ class Look:
         return np.asarray((box - self._box_origin) / self._box_step)
 
     def _sighting(self, patch: Patch, number: int, crowded: bool) -> Sighting:
-        found, (rows, columns) = self.found, patch.window
+        found, (rows, columns) = self._found, patch.window
         height, width = found.labels.shape
         reaches = (columns.start == 0, rows.start == 0, columns.stop == width, rows.stop == height)
         length = max(1.0, float(found.sizes[number]))

@@ -25,11 +25,11 @@ def raw_classes(looks: Sequence[Look], shape: Shape) -> Array:
 def _paint(part: Array, look: Look, corner: Array) -> None:
     background, *others = look.logits.transpose(2, 0, 1)
     leads = [logits - background for logits in others]
-    step = look.view.step
+    step = look.step
     rows = max(1, STRIP_PIXELS // part.shape[1])
     for top in range(0, len(part), rows):
         strip = part[top : top + rows]
-        start = (corner + (0.5, top + 0.5) - look.view.origin) / step - 0.5
+        start = (corner + (0.5, top + 0.5) - look.origin) / step - 0.5
         coin, border = (
             cv2.warpAffine(
                 lead,

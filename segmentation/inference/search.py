@@ -192,6 +192,8 @@ class Search:
             if undecided and may_mirror:
                 look.think_again(undecided)
                 found = [s for s in look.sightings() if not s.clipped]
+            if len(windows) > 1 and not self._keep_looks:
+                look.keep_only(found)
             seen += found
             if len(seen) > 2 * MAX_COINS:
                 raise TooLargeError(f"The image seems to hold over {MAX_COINS:,} coins. Split it.")
