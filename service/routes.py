@@ -17,7 +17,7 @@ from service.work import Order
 from service.workers import Workers
 
 Handler = Callable[..., Awaitable[Response]]
-COPIES_OF_AN_UPLOAD = 4  # here, in the pipe's two ends, and in the worker
+COPIES_OF_AN_UPLOAD = 3  # as it arrived, in one piece, and in the worker
 BYTES_A_PIXEL = {
     "json": 4,
     "csv": 4,

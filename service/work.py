@@ -1,18 +1,20 @@
 """What runs in a worker process: the three stages of one request."""
 
 import signal
+import socket
+import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from segmentation.errors import CoinsegError
 from segmentation.options import Device, Options
-from segmentation.processes import die_with_parent
 from segmentation.timing import recording, stage
+from service.channel import Channel, ChannelClosedError
 
 if TYPE_CHECKING:
     from segmentation import Segmenter
-
-_segmenter: "Segmenter"
 
 
 @dataclass(frozen=True)
@@ -32,22 +34,36 @@ class Reply:
     seconds: dict[str, float]
 
 
-def start(model: Path | None, device: Device) -> dict[str, Any]:
-    """Load the model in this process, and describe it."""
-    global _segmenter  # noqa: PLW0603 (one for the life of the process)
+def serve(end: socket.socket, model: Path | None, device: Device) -> None:
+    """Send the model's description, then a reply to each order, until the service has gone."""
     # Ctrl-C reaches the whole process group, but the requests in hand must still finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    die_with_parent()
+    channel = Channel(end)
+    with suppress(ChannelClosedError):
+        try:
+            segmenter = _load(model, device)
+        except CoinsegError as error:
+            channel.send(error)
+            return
+        channel.send(_describe(segmenter))
+        while True:
+            channel.send(_reply_or_error(segmenter, channel.receive()))
 
+
+def _load(model: Path | None, device: Device) -> "Segmenter":
     import cv2  # noqa: PLC0415 (the admitting process needs no onnxruntime)
 
     from segmentation import Segmenter  # noqa: PLC0415
 
     cv2.setNumThreads(1)
-    _segmenter = Segmenter(model, device)
-    network = _segmenter.network
-    network.warm_up()
+    segmenter = Segmenter(model, device)
+    segmenter.network.warm_up()
+    return segmenter
+
+
+def _describe(segmenter: "Segmenter") -> dict[str, Any]:
+    network = segmenter.network
     return {
         **network.info.model_dump(),
         "checksum": network.checksum,
@@ -56,13 +72,22 @@ def start(model: Path | None, device: Device) -> dict[str, Any]:
     }
 
 
-def fulfil(order: Order) -> Reply:
+def _reply_or_error(segmenter: "Segmenter", order: Order) -> Reply | Exception:
+    try:
+        return _fulfil(segmenter, order)
+    except (CoinsegError, MemoryError) as error:
+        return error.with_traceback(None)
+    except Exception:  # noqa: BLE001 (a fault of ours, for the service's log)
+        return RuntimeError(traceback.format_exc())
+
+
+def _fulfil(segmenter: "Segmenter", order: Order) -> Reply:
     from segmentation.images import Picture  # noqa: PLC0415
     from segmentation.outputs import as_zip, render  # noqa: PLC0415
 
     picture = Picture(order.data, order.options.page)
     with recording({}) as seconds, picture.keeping_pixels():
-        result = _segmenter.segment(picture, order.options, raw=order.raw)
+        result = segmenter.segment(picture, order.options, raw=order.raw)
         with stage("encode"):
             files = render(result, order.outputs, order.name)
             body = as_zip(files) if order.zipped else next(files)[1]

@@ -3,14 +3,16 @@
 import asyncio
 import logging
 import multiprocessing
+import socket
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from joblib import cpu_count
 
 from service import work
+from service.channel import Channel, ChannelClosedError
 from service.settings import Settings
 
 log = logging.getLogger("coinseg")
@@ -24,20 +26,42 @@ class ClientGoneError(Exception):
     pass
 
 
+class Worker:
+    """A process, and the thread that waits for it."""
+
+    def __init__(self, settings: Settings) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self.process = multiprocessing.get_context("spawn").Process(
+                target=work.serve, args=(theirs, settings.model, settings.device)
+            )
+            self.process.start()
+        self._channel, self._thread = Channel(ours), ThreadPoolExecutor(1)
+        self.description: Future[dict[str, Any]] = self._thread.submit(self._channel.receive)
+
+    async def fulfil(self, order: work.Order) -> work.Reply:
+        return await asyncio.wrap_future(self._thread.submit(self._channel.ask, order))
+
+    def close(self) -> None:
+        self.process.kill()  # it stores nothing, and no reply is awaited any more
+        self._thread.shutdown()
+        self._channel.close()
+
+
 class Workers:
     def __init__(self, settings: Settings) -> None:
         """Starts the processes, and does not wait for them."""
         self._settings = settings
         self.count = settings.workers or cpu_count()  # follows affinity and cgroup quota
-        self._starting = dict(self._launch() for _ in range(self.count))
+        self._all = [Worker(settings) for _ in range(self.count)]
         # The worker that was busy last has the warmest caches.
-        self._idle: asyncio.LifoQueue[ProcessPoolExecutor] = asyncio.LifoQueue()
-        for worker in self._starting:
+        self._idle: asyncio.LifoQueue[Worker] = asyncio.LifoQueue()
+        for worker in self._all:
             self._idle.put_nowait(worker)
 
     def ready(self) -> dict[str, Any]:
         """Wait until every worker has its model, and describe the model."""
-        return [started.result() for started in self._starting.values()][0]  # noqa: RUF015
+        return [worker.description.result() for worker in self._all][0]  # noqa: RUF015
 
     async def run(self, order: work.Order, gone: Callable[[], Awaitable[bool]]) -> work.Reply:
         began = time.perf_counter()
@@ -47,13 +71,10 @@ class Workers:
         try:
             if had_to_wait and await gone():
                 raise ClientGoneError
-            try:
-                job = worker.submit(work.fulfil, order)
-            except BrokenExecutor:  # it died while idle, so this request is not to blame
+            if not worker.process.is_alive():  # it died while idle, so this request is not to blame
                 worker = self._replace(worker)
-                job = worker.submit(work.fulfil, order)
-            reply = await asyncio.wrap_future(job)
-        except (BrokenExecutor, MemoryError) as error:
+            reply = await worker.fulfil(order)
+        except (ChannelClosedError, MemoryError) as error:
             worker = self._replace(worker)
             raise WorkerLostError from error
         finally:
@@ -62,16 +83,11 @@ class Workers:
         return reply
 
     def close(self) -> None:
-        for worker in self._starting:
-            worker.shutdown()
+        for worker in self._all:
+            worker.close()
 
-    def _launch(self) -> tuple[ProcessPoolExecutor, Future[dict[str, Any]]]:
-        worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        return worker, worker.submit(work.start, self._settings.model, self._settings.device)
-
-    def _replace(self, dead: ProcessPoolExecutor) -> ProcessPoolExecutor:
+    def _replace(self, dead: Worker) -> Worker:
         log.warning("A worker died or ran out of memory; starting another.")
-        del self._starting[dead]
-        dead.shutdown(wait=False)
-        worker, self._starting[worker] = self._launch()
+        dead.close()
+        worker = self._all[self._all.index(dead)] = Worker(self._settings)
         return worker

@@ -159,6 +159,25 @@ def test_a_killed_worker_is_replaced(service, tray_png):
     wait_until(lambda: service.post("/v1/coins", content=tray_png).status_code == 200)
 
 
+def test_a_worker_that_dies_at_work_costs_that_request_alone(tmp_path, slow_image, tray_png):
+    with Service(tmp_path, "--workers", 1) as service, ThreadPoolExecutor(2) as pool:
+        (worker,) = workers_of(service)
+        worker.suspend()
+        replies = []
+        for image in (slow_image, tray_png):
+            replies.append(pool.submit(service.post, "/v1/coins", content=image))
+            wait_until(lambda: service.metric("coinseg_in_hand") == len(replies))
+        worker.kill()
+        assert [reply.result().status_code for reply in replies] == [503, 200]
+
+
+def test_a_killed_service_leaves_no_worker(tmp_path):
+    with Service(tmp_path, "--workers", 2) as service:
+        workers = workers_of(service)
+        service.process.kill()
+        assert len(workers) == 2 and not psutil.wait_procs(workers, 20)[1]
+
+
 def test_a_pattern_of_100_000_dots_ends(service):
     y, x = np.indices((3800, 3800), np.float32) % 12 - 5.5
     reply = service.post(

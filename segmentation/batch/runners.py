@@ -2,15 +2,16 @@
 
 import itertools
 import logging
+import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import partial
 
 from segmentation.batch.task import Job, Task, run_task
 from segmentation.errors import CoinsegError, OptionError
-from segmentation.processes import die_with_parent
 
 Done = Iterator[tuple[str, str | None]]
 MOST_IN_A_BATCH, BATCHES_A_WORKER = 4, 50
@@ -32,7 +33,14 @@ def on_this_machine(job: Job, tasks: Sequence[Task], workers: int | None = None)
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback
-    die_with_parent()
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _die_with_parent() -> None:
+    """A pool's workers would otherwise wait for ever once their parent is killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _drain(pool: ProcessPoolExecutor, done: Done) -> Done:
