@@ -53,10 +53,10 @@ def image_routes(
     ) -> Response:
         zipped = media_type == "application/zip"
         with admission.claim() as claim:
-            chunks = await uploads.receive(
+            body = await uploads.receive(
                 request, settings, lambda n: admission.grow(claim, n * COPIES_OF_AN_UPLOAD)
             )
-            arguments = (chunks, request.headers.get("content-type", ""), options.page, settings)
+            arguments = (body, request.headers.get("content-type", ""), options.page, settings)
             upload = await asyncio.to_thread(uploads.unpack, *arguments)
             per_pixel = max(BYTES_A_PIXEL[name] for name in outputs) + 4 * (
                 not upload.scales_while_decoding

@@ -1,6 +1,7 @@
 """A request's image, as the raw body or the multipart field `image`. It never touches disk."""
 
 import asyncio
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from segmentation.images import Picture
 from service.settings import Settings
 
 MOST_PARTS = 16
+CHUNK_BYTES = 250_000
 SLOWEST_BYTES_A_SECOND = 2_000
 
 
@@ -27,11 +29,11 @@ class Upload:
 
 async def receive(
     request: Request, settings: Settings, on_bytes: Callable[[int], None]
-) -> list[bytes]:
+) -> io.BytesIO:
     too_large = TooLargeError(f"The upload is over the limit of {settings.max_bytes:,} bytes.")
     if int(request.headers.get("content-length", 0)) > settings.max_bytes:
         raise too_large
-    chunks, size, clock = [], 0, asyncio.get_running_loop().time
+    body, size, clock = io.BytesIO(), 0, asyncio.get_running_loop().time
     began = clock()
     try:
         async with asyncio.timeout(settings.upload_timeout) as deadline:
@@ -40,21 +42,21 @@ async def receive(
                 if size > settings.max_bytes:
                     raise too_large
                 on_bytes(len(chunk))
-                chunks.append(chunk)
+                body.write(chunk)
                 earned = began + size / SLOWEST_BYTES_A_SECOND
                 deadline.reschedule(min(clock(), earned) + settings.upload_timeout)
     except TimeoutError:
         raise HTTPException(
             408, "The upload stalled. Send it again.", {"Connection": "close"}
         ) from None
-    return chunks
+    return body
 
 
-def unpack(chunks: list[bytes], content_type: str, page: int | None, settings: Settings) -> Upload:
-    """Empties `chunks`, and reads no more of the image than its header."""
+def unpack(body: io.BytesIO, content_type: str, page: int | None, settings: Settings) -> Upload:
+    """Closes `body`, and reads no more of the image than its header."""
     is_form = content_type.lower().startswith("multipart/")
-    data, name = _form_image(chunks, content_type) if is_form else (b"".join(chunks), "image")
-    chunks.clear()
+    with body:
+        data, name = _form_image(body, content_type) if is_form else (body.getvalue(), "image")
     picture = Picture(data, page)
     if picture.pixels > settings.max_pixels:
         raise TooLargeError(
@@ -64,7 +66,7 @@ def unpack(chunks: list[bytes], content_type: str, page: int | None, settings: S
     return Upload(data, name, picture.pixels, picture.scales_while_decoding)
 
 
-def _form_image(chunks: list[bytes], content_type: str) -> tuple[bytes, str]:
+def _form_image(body: io.BytesIO, content_type: str) -> tuple[bytes, str]:
     parts: list[Any] = []
 
     def keep(part: Any) -> None:
@@ -75,7 +77,8 @@ def _form_image(chunks: list[bytes], content_type: str) -> tuple[bytes, str]:
     try:
         headers = {"Content-Type": content_type.encode("latin-1")}
         parser = create_form_parser(headers, keep, keep, {"MAX_MEMORY_FILE_SIZE": 2**62})
-        for chunk in chunks:
+        body.seek(0)
+        while chunk := body.read(CHUNK_BYTES):
             parser.write(chunk)
         parser.finalize()
     except (FormParserError, ValueError) as error:
