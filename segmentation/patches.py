@@ -4,6 +4,7 @@ Coordinates are continuous, as in COCO: the first pixel spans (0, 0) to (1, 1).
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -38,21 +39,24 @@ class Patch:
 
         OpenCV's `fillPoly` also takes the pixels that an edge touches, which fattens every coin.
         """
-        start = np.concatenate(rings) - 0.5
-        end = np.concatenate([part for ring in rings for part in (ring[1:], ring[:1])]) - 0.5
-        left, top = np.clip(np.ceil(start.min(axis=0)), 0, shape[::-1]).astype(int).tolist()
-        right, bottom = np.clip(np.ceil(start.max(axis=0)), 0, shape[::-1]).astype(int).tolist()
-        first, last = (np.clip(np.ceil(p[:, 1]), top, bottom).astype(int) for p in (start, end))
-        spans = np.abs(last - first)
-        edge = np.repeat(np.arange(len(start)), spans)
-        rows = np.arange(len(edge)) + (np.minimum(first, last) - np.cumsum(spans) + spans)[edge]
-        (x0, y0), (x1, y1) = start[edge].T, end[edge].T
-        columns = np.clip(np.ceil(x0 + (rows - y0) * (x1 - x0) / (y1 - y0)), left, right)
+        x, y = np.concatenate([p for ring in rings for p in (ring, ring[:1])]).T.copy() - 0.5
+        left, right = (min(max(math.ceil(at), 0), shape[1]) for at in (x.min(), x.max()))
+        levels = np.ceil(y).clip(0, shape[0]).astype(int)
+        top, bottom = int(levels.min()), int(levels.max())
+        spans = np.abs(levels[1:] - levels[:-1])
+        for end in itertools.accumulate(len(ring) + 1 for ring in rings[:-1]):
+            spans[end - 1] = 0  # no edge leads from one ring to the next
+        edge = np.arange(len(spans)).repeat(spans)
+        firsts = np.minimum(levels[1:], levels[:-1]) - spans.cumsum() + spans
+        rows = np.arange(len(edge)) + firsts[edge]
+        x0, y0, x1, y1 = x[edge], y[edge], x[1:][edge], y[1:][edge]
+        columns = np.ceil(x0 + (rows - y0) * (x1 - x0) / (y1 - y0)).clip(left, right).astype(int)
         height, width = bottom - top, right - left
-        crossings = np.sort((rows - top) * width + columns.astype(int) - left)
-        runs = np.diff(np.concatenate([[0], crossings, [height * width]]))
-        inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
-        return cls(left, top, inside.reshape(height, width))
+        crossings = np.concatenate([[0, height * width], (rows - top) * width + columns - left])
+        crossings.sort()
+        inside = np.zeros(len(crossings) - 1, bool)
+        inside[1::2] = True
+        return cls(left, top, inside.repeat(crossings[1:] - crossings[:-1]).reshape(height, width))
 
     def rings(self) -> list[Array]:
         """The outer edge of each piece as (n, 2) points, largest first."""
