@@ -133,6 +133,11 @@ class Picture:
             kept[step].flags.writeable = False
         return kept[step]
 
+    def writable_rgb(self) -> Array:
+        """`rgb()` for the caller alone."""
+        kept = self._kept or {}
+        return kept[1].copy() if 1 in kept else self._convert(1)
+
     def _convert(self, step: int) -> Array:
         image = self.decode(step)
         width, height = image.size

@@ -33,8 +33,11 @@ _WRITERS: dict[str, Callable[[Result, str], Iterable[File]]] = {
 
 def render(result: Result, outputs: Iterable[str], name: str = "image") -> Iterator[File]:
     """The name and bytes of each file; `name` is what the tables call the photo."""
+    wanted = parse_outputs(outputs if isinstance(outputs, str) else ",".join(outputs))
     with result.picture.keeping_pixels():
-        for output in parse_outputs(outputs if isinstance(outputs, str) else ",".join(outputs)):
+        if "overlay" in wanted and "crops" in wanted:
+            result.picture.rgb()  # one decode for both
+        for output in wanted:
             yield from _WRITERS[output](result, name)
 
 

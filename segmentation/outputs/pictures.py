@@ -40,7 +40,7 @@ def jpeg(rgb: Array) -> bytes:
 def photo(result: Result, longest: int | None) -> Array:
     """A writable copy of the upright photo, at most `longest` pixels along its long side."""
     if longest is None or max(result.shape) <= longest:
-        return np.require(result.picture.rgb(), requirements="W")
+        return result.picture.writable_rgb()
     height, width = (max(1, round(side * longest / max(result.shape))) for side in result.shape)
     return Pyramid(result.picture).view(np.array([0, 0, *result.shape[::-1]]), (width, height)).rgb
 
