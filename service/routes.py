@@ -1,6 +1,5 @@
 """The routes that take an image."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
@@ -17,7 +16,7 @@ from service.work import Order
 from service.workers import Workers
 
 Handler = Callable[..., Awaitable[Response]]
-COPIES_OF_AN_UPLOAD = 3  # as it arrived, in one piece, and in the worker
+COPIES_OF_AN_UPLOAD = 2  # here, and in the worker
 BYTES_A_PIXEL = {
     "json": 4,
     "csv": 4,
@@ -53,11 +52,12 @@ def image_routes(
     ) -> Response:
         zipped = media_type == "application/zip"
         with admission.claim() as claim:
-            body = await uploads.receive(
-                request, settings, lambda n: admission.grow(claim, n * COPIES_OF_AN_UPLOAD)
+            upload = await uploads.receive(
+                request,
+                options.page,
+                settings,
+                lambda n: admission.grow(claim, n * COPIES_OF_AN_UPLOAD),
             )
-            arguments = (body, request.headers.get("content-type", ""), options.page, settings)
-            upload = await asyncio.to_thread(uploads.unpack, *arguments)
             per_pixel = max(BYTES_A_PIXEL[name] for name in outputs) + 4 * (
                 not upload.scales_while_decoding
             )

@@ -2,7 +2,8 @@
 
 import asyncio
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from segmentation.images import Picture
 from service.settings import Settings
 
 MOST_PARTS = 16
-CHUNK_BYTES = 250_000
+BATCH_BYTES = 1_000_000  # stored as they arrive, so that no upload is held twice
 SLOWEST_BYTES_A_SECOND = 2_000
 
 
@@ -28,69 +29,115 @@ class Upload:
 
 
 async def receive(
-    request: Request, settings: Settings, on_bytes: Callable[[int], None]
-) -> io.BytesIO:
-    too_large = TooLargeError(f"The upload is over the limit of {settings.max_bytes:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > settings.max_bytes:
-        raise too_large
-    body, size, clock = io.BytesIO(), 0, asyncio.get_running_loop().time
+    request: Request, page: int | None, settings: Settings, on_bytes: Callable[[int], None]
+) -> Upload:
+    """Of the image, this reads no more than the header."""
+    _require_size(int(request.headers.get("content-length", 0)), settings)
+    content_type = request.headers.get("content-type", "")
+    body = _Form(content_type) if content_type.lower().startswith("multipart/") else _Raw()
+    with closing(body):
+        last = await _stream(request, body, settings, on_bytes)
+        return await asyncio.to_thread(_finish, body, last, page, settings.max_pixels)
+
+
+def _require_size(size: int, settings: Settings) -> None:
+    if size > settings.max_bytes:
+        raise TooLargeError(f"The upload is over the limit of {settings.max_bytes:,} bytes.")
+
+
+async def _stream(
+    request: Request, body: "_Raw | _Form", settings: Settings, on_bytes: Callable[[int], None]
+) -> list[bytes]:
+    """The last chunks, which are not written yet. A small upload so needs a thread only once."""
+    chunks, size, stored, clock = [], 0, 0, asyncio.get_running_loop().time
     began = clock()
     try:
         async with asyncio.timeout(settings.upload_timeout) as deadline:
             async for chunk in request.stream():
                 size += len(chunk)
-                if size > settings.max_bytes:
-                    raise too_large
+                _require_size(size, settings)
                 on_bytes(len(chunk))
-                body.write(chunk)
+                chunks.append(chunk)
+                if size - stored > BATCH_BYTES:
+                    deadline.reschedule(None)  # the wait for a thread is not the client's fault
+                    await asyncio.to_thread(body.write, chunks)
+                    chunks, stored = [], size
                 earned = began + size / SLOWEST_BYTES_A_SECOND
                 deadline.reschedule(min(clock(), earned) + settings.upload_timeout)
     except TimeoutError:
         raise HTTPException(
             408, "The upload stalled. Send it again.", {"Connection": "close"}
         ) from None
-    return body
+    return chunks
 
 
-def unpack(body: io.BytesIO, content_type: str, page: int | None, settings: Settings) -> Upload:
-    """Closes `body`, and reads no more of the image than its header."""
-    is_form = content_type.lower().startswith("multipart/")
-    with body:
-        data, name = _form_image(body, content_type) if is_form else (body.getvalue(), "image")
+def _finish(body: "_Raw | _Form", last: list[bytes], page: int | None, max_pixels: int) -> Upload:
+    body.write(last)
+    data, name = body.image()
     picture = Picture(data, page)
-    if picture.pixels > settings.max_pixels:
+    if picture.pixels > max_pixels:
         raise TooLargeError(
-            f"The image has {picture.pixels:,} pixels; the limit is {settings.max_pixels:,}. "
-            "Scale it down."
+            f"The image has {picture.pixels:,} pixels; the limit is {max_pixels:,}. Scale it down."
         )
     return Upload(data, name, picture.pixels, picture.scales_while_decoding)
 
 
-def _form_image(body: io.BytesIO, content_type: str) -> tuple[bytes, str]:
-    parts: list[Any] = []
+class _Raw:
+    def __init__(self) -> None:
+        self._file = io.BytesIO()
 
-    def keep(part: Any) -> None:
-        parts.append(part)
-        if len(parts) > MOST_PARTS:
+    def write(self, chunks: list[bytes]) -> None:
+        self._file.writelines(chunks)
+
+    def image(self) -> tuple[bytes, str]:
+        return self._file.getvalue(), "image"
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class _Form:
+    def __init__(self, content_type: str) -> None:
+        self._parts: list[Any] = []
+        headers = {"Content-Type": content_type.encode("latin-1")}
+        with _form_errors():
+            self._parser = create_form_parser(
+                headers, self._keep, self._keep, {"MAX_MEMORY_FILE_SIZE": 2**62}
+            )
+
+    def write(self, chunks: list[bytes]) -> None:
+        with _form_errors():
+            for chunk in chunks:
+                self._parser.write(chunk)
+
+    def image(self) -> tuple[bytes, str]:
+        with _form_errors():
+            self._parser.finalize()
+        names = [(part.field_name or b"").decode(errors="replace") for part in self._parts]
+        if names != ["image"]:
+            raise OptionError(
+                "Send one form field, named image, and options as query parameters; this form "
+                f"has {names}."
+            )
+        (image,) = self._parts
+        if not hasattr(image, "file_object"):
+            return image.value or b"", "image"
+        return image.file_object.getvalue(), (image.file_name or b"image").decode(errors="replace")
+
+    def close(self) -> None:
+        """The parser's cycles would keep the upload until Python next collects them."""
+        self._parser.parser = None
+        self._parts.clear()
+
+    def _keep(self, part: Any) -> None:
+        self._parts.append(part)
+        if len(self._parts) > MOST_PARTS:
             raise OptionError("The form has too many fields. Send one, named image.")
 
+
+@contextmanager
+def _form_errors() -> Iterator[None]:
     try:
-        headers = {"Content-Type": content_type.encode("latin-1")}
-        parser = create_form_parser(headers, keep, keep, {"MAX_MEMORY_FILE_SIZE": 2**62})
-        body.seek(0)
-        while chunk := body.read(CHUNK_BYTES):
-            parser.write(chunk)
-        parser.finalize()
+        yield
     except (FormParserError, ValueError) as error:
         raise HTTPException(400, f"The multipart body is malformed: {error}") from error
-    names = [(part.field_name or b"").decode(errors="replace") for part in parts]
-    if names != ["image"]:
-        raise OptionError(
-            "Send one form field, named image, and options as query parameters; this form "
-            f"has {names}."
-        )
-    if hasattr(parts[0], "file_object"):
-        return parts[0].file_object.getvalue(), (parts[0].file_name or b"image").decode(
-            errors="replace"
-        )
-    return parts[0].value or b"", "image"

@@ -99,6 +99,25 @@ def test_bad_requests_get_a_4xx_that_names_the_cause(service, tray, tray_png):
         assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
 
 
+def test_a_large_upload_arrives_whole_as_a_form_or_raw(service, segmenter):
+    tiff = encoded(draw_tray((1500, 2000), grid(3, 4, 300, 480)), "TIFF")
+    ((_, expected),) = render(segmenter.segment(tiff), "json")
+    assert service.post("/v1/coins", content=tiff).content == expected
+    for name in ("scan.tif", None):
+        assert service.post("/v1/coins", files={"image": (name, tiff)}).content == expected
+
+
+@pytest.mark.parametrize("end", [b"", b"\r\n--b--\r\n"], ids=["cut short", "no image"])
+def test_refused_forms_are_not_kept_in_memory(service, end):
+    head = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
+    form, process = head + bytes(60_000_000) + end, psutil.Process(service.process.pid)
+    before = process.memory_info().rss
+    for _ in range(5):
+        headers = {"Content-Type": "multipart/form-data; boundary=b"}
+        assert service.post("/v1/coins", content=form, headers=headers).is_client_error
+    wait_until(lambda: process.memory_info().rss < before + len(form) / 2, 5)
+
+
 def test_the_model_route_says_what_is_really_in_use(service, segmenter):
     model = service.get("/v1/model").json()
     assert (model["device"], model["checksum"]) == (
