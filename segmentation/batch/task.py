@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-import tempfile
+import shutil
+import uuid
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -57,12 +58,15 @@ def results_folder(out: Path, name: str) -> Path:
 def run_task(job: Job, task: Task) -> tuple[str, str | None]:
     """The file's name, and why it failed if it did."""
     segmenter = _segmenter(job.model, job.device, job.fingerprint)
-    with tempfile.TemporaryDirectory(dir=job.out / SCRATCH, ignore_cleanup_errors=True) as scratch:
-        try:
-            _write(segmenter, job, task, Path(scratch, "new"))
-            _publish(Path(scratch), results_folder(job.out, task.name))
-        except (CoinsegError, OSError) as error:
-            return task.name, str(error)
+    new, old = (job.out / SCRATCH / uuid.uuid4().hex for _ in range(2))
+    try:
+        _write(segmenter, job, task, new)
+        _publish(new, results_folder(job.out, task.name), old)
+    except (CoinsegError, OSError) as error:
+        return task.name, str(error)
+    finally:
+        for folder in (new, old):
+            shutil.rmtree(folder, ignore_errors=True)
     return task.name, None
 
 
@@ -125,11 +129,11 @@ def _summary(result: Result, task: Task, inner: Path, *, with_coco: bool) -> dic
     }
 
 
-def _publish(scratch: Path, target: Path) -> None:
+def _publish(new: Path, target: Path, old: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if is_results(target):
         with contextlib.suppress(FileNotFoundError):
-            target.rename(scratch / "old")
+            target.rename(old)
     elif target.exists() and any(target.iterdir()):
         raise OptionError(f"{target} is in the way and is not coinseg's. Move it.")
-    (scratch / "new").replace(target)
+    new.replace(target)
