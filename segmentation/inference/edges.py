@@ -9,6 +9,7 @@ import numpy as np
 
 from segmentation.inference.looks import Look, Sighting
 from segmentation.inference.pyramid import Level, Pyramid
+from segmentation.inference.rims import as_rings, regroup
 from segmentation.inference.rings import Rings, sample
 from segmentation.patches import Array
 from segmentation.result import Region
@@ -29,10 +30,11 @@ def outline(sightings: Sequence[Sighting], pyramid: Pyramid) -> list[Region]:
 
 
 def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Region]:
-    traced = [(s, rim) for s, rim in zip(seen, look.rims(seen), strict=True) if rim.pieces]
+    traced = {s: rim for s, rim in zip(seen, look.rims(seen), strict=True) if rim.pieces}
     if not traced:
         return []
-    rings = Rings([ring for _, rim in traced for ring in rim.pieces + rim.holes])
+    rims = list(traced.values())
+    rings = as_rings(rims)
     pins = _frame_pins(rings, look, pyramid.extent)
     rings.xy[:] = look.to_picture(rings.xy)
 
@@ -48,14 +50,9 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
         doubt, pixel = 0.4 * level.step, level.step
     rings.xy[:] = np.where(np.isnan(pins), rings.xy.clip(0, pyramid.extent), pins)
 
-    done = iter(rings.split(rings.xy))
     return [
-        Region(
-            [next(done) for _ in rim.pieces],
-            [next(done) for _ in rim.holes],
-            1 / (1 + math.exp(-sighting.evidence)),
-        )
-        for sighting, rim in traced
+        Region(rim.pieces, rim.holes, 1 / (1 + math.exp(-sighting.evidence)))
+        for sighting, rim in zip(traced, regroup(rings.split(rings.xy), rims), strict=True)
     ]
 
 

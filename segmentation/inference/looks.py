@@ -14,7 +14,7 @@ from segmentation.inference.rims import Rim, trace_rims
 from segmentation.inference.shapes import doubt
 from segmentation.inference.windows import plan_windows
 from segmentation.model_info import STRIDE, VOTE_STRIDE
-from segmentation.patches import Array, Patch, join_labels, split_labels
+from segmentation.patches import Array, Patch, Window, join_labels, split_labels
 
 MAX_STRETCH = 0.15
 SMALL_VIEW_PX = 160
@@ -56,7 +56,6 @@ class Look:
         self._rgb, self.origin, self.step = view.rgb, view.origin, view.step
         self.size = np.array([width, height])
         self._rims: dict[Patch, Rim] = {}
-        self._box_origin, self._box_step = np.tile([self.origin, self.step], 2)
         self._pixel_area = float(self.step.prod())
         self._network = network
         self.logits, self._votes = _predict(network, self._rgb)
@@ -75,9 +74,9 @@ class Look:
             self._average_mirrors(top, left, height, width)
         self._found = find_instances(self.logits, self._votes, self._network.info)
 
-    def _average_mirrors(self, *place: int) -> None:
-        rgb, all_logits = (_part(image, *place) for image in (self._rgb, self.logits))
-        all_votes = _part(self._votes, *(pixels // VOTE_STRIDE for pixels in place))
+    def _average_mirrors(self, top: int, left: int, height: int, width: int) -> None:
+        pixels, cells = _windows(top, left, height, width)
+        rgb, all_logits, all_votes = self._rgb[pixels], self.logits[pixels], self._votes[cells]
         for across, down in MIRRORS:
             logits, votes = _predict(self._network, rgb[::down, ::across])
             all_logits += logits[::down, ::across]
@@ -138,11 +137,14 @@ class Look:
     def to_picture(self, points: Array) -> Array:
         return np.asarray(self.origin + points * self.step)
 
+    def to_view(self, points: Array) -> Array:
+        return np.asarray((points - self.origin) / self.step)
+
     def _box_in_picture(self, *sides: int) -> Array:
-        return np.asarray(self._box_origin + self._box_step * np.array(sides, np.float64))
+        return self.to_picture(np.array(sides, np.float64).reshape(2, 2)).ravel()
 
     def _box_in_view(self, box: Array) -> Array:
-        return np.asarray((box - self._box_origin) / self._box_step)
+        return self.to_view(box.reshape(-1, 2)).reshape(box.shape)
 
     def _sighting(self, patch: Patch, number: int, crowded: bool) -> Sighting:
         found, (rows, columns) = self._found, patch.window
@@ -185,12 +187,17 @@ def _predict(network: Network, rgb: Array) -> tuple[Array, Array]:
     logits, votes = network(
         cv2.copyMakeBorder(rgb, down, down, across, across, cv2.BORDER_CONSTANT, value=colour)
     )
-    place = down, across, height, width
-    return _part(logits, *place), _part(votes, *(pixels // VOTE_STRIDE for pixels in place))
+    pixels, cells = _windows(down, across, height, width)
+    return logits[pixels], votes[cells]
 
 
-def _part(image: Array, top: int, left: int, height: int, width: int) -> Array:
-    return image[top : top + height, left : left + width]
+def _windows(top: int, left: int, height: int, width: int) -> tuple[Window, Window]:
+    """A part of a view, in its pixels and in its cells of votes."""
+    row, column, rows, columns = (n // VOTE_STRIDE for n in (top, left, height, width))
+    return (
+        np.s_[top : top + height, left : left + width],
+        np.s_[row : row + rows, column : column + columns],
+    )
 
 
 def _heaps(labels: Array) -> dict[int, int]:

@@ -18,7 +18,7 @@ MIN_HOLE = 0.012
 
 @dataclass(frozen=True)
 class Rim:
-    pieces: list[Array]  # rings of complex points, largest first; none if the coin is too thin
+    pieces: list[Array]  # largest first; none if the coin is too thin
     holes: list[Array]
 
 
@@ -27,11 +27,20 @@ def trace_rims(coins: Sequence[tuple[Patch, bool]], found: Instances, rgb: Array
     rough = [_trace(patch, with_whole_hole(patch, found, rgb), crowded) for patch, crowded in coins]
     if not any(rim.pieces for rim in rough):
         return rough
-    rings = Rings([ring for rim in rough for ring in rim.pieces + rim.holes])
+    rings = as_rings(rough)
     rings.relax()
     _settle_on_odds(rings, found.odds)
-    done = iter(rings.split(rings.points))
-    return [Rim([next(done) for _ in rim.pieces], [next(done) for _ in rim.holes]) for rim in rough]
+    return regroup(rings.split(rings.points), rough)
+
+
+def as_rings(rims: Sequence[Rim]) -> Rings:
+    return Rings([ring for rim in rims for ring in rim.pieces + rim.holes])
+
+
+def regroup(rings: Sequence[Array], like: Sequence[Rim]) -> list[Rim]:
+    """The reverse of `as_rings`, once the rings have moved."""
+    rest = iter(rings)
+    return [Rim([next(rest) for _ in rim.pieces], [next(rest) for _ in rim.holes]) for rim in like]
 
 
 def _trace(patch: Patch, mask: Array, crowded: bool) -> Rim:

@@ -99,7 +99,7 @@ def _shared_area(one: Sighting, other: Sighting) -> float:
         return 0.0
     rows, columns = np.nonzero(small.patch.mask[::3, ::3])
     own = np.column_stack([columns, rows]) * 3 + (small.patch.left + 0.5, small.patch.top + 0.5)
-    there = (small.look.to_picture(own) - large.look.origin) / large.look.step
+    there = large.look.to_view(small.look.to_picture(own))
     x, y = np.floor(there - (large.patch.left, large.patch.top)).astype(int).T
     height, width = large.patch.mask.shape
     within = (x >= 0) & (y >= 0) & (x < width) & (y < height)
