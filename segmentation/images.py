@@ -1,108 +1,34 @@
 """The one decoder: a file as people save it, to upright RGB at the size that is needed."""
 
-import io
 import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-import pi_heif
-from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image
 
-from segmentation.errors import CoinsegError, ImageError, OptionError, PagesError, TooLargeError
-from segmentation.limits import MAX_BYTES, MAX_PAGES, MAX_PIXELS, MAX_SIDE
+from segmentation.errors import ImageError, TooLargeError
+from segmentation.limits import MAX_BYTES
+from segmentation.pages import Page, explained
 from segmentation.patches import Array
 
 Source = str | os.PathLike[str] | bytes | Array
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
+REDUCED = {1: 0, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4}  # size alone
 STRIP_PIXELS = 250_000  # strips stay in the cache, where whole-frame copies would need new pages
 BACKDROP = (32, 48, 96)  # behind transparency: no metal has this colour, so every edge shows
-THUMBNAIL_TAG = ExifTags.Base.NewSubfileType
-
-pi_heif.register_heif_opener(thumbnails=False)
-TiffImagePlugin.READ_LIBTIFF = True  # Pillow's own reader garbles 16-bit planes
-if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-class Picture:
-    """One page of an image file. Opening it reads the header alone."""
+class Picture(Page):
+    """A page and its pixels."""
 
-    def __init__(self, data: bytes | Image.Image, page: int | None = None) -> None:
-        self.data = data
-        self._kept: dict[int, Array] | None = None
-        with _explained():
-            self.header = self._open()
-            self._frames = _page_frames(self.header)
-            self.frame = self._frame_of(page)
-            if self.frame != self.header.tell():
-                self.header.seek(self.frame)
-            # Copied now, since Pillow drops the orientation once it has applied it.
-            self._tags = dict(getattr(self.header, "tag_v2", {}))
-        width, height = self.header.size
-        if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-            raise TooLargeError(f"The image is {width} x {height} pixels. {_PIXEL_LIMITS}")
-        if not width * height:
-            raise ImageError("The image has no pixels.")
-
-    @property
-    def pages(self) -> int:
-        return len(self._frames)
-
-    @property
-    def pixels(self) -> int:
-        return self.header.width * self.header.height
-
-    @property
-    def scales_while_decoding(self) -> bool:
-        return self.header.format in ("JPEG", "MPO")
-
-    @cached_property
-    def orientation(self) -> int:
-        """The EXIF turn still to be made; Pillow makes a TIFF's itself."""
-        if self.header.format == "TIFF":
-            return 1
-        with _explained():
-            if self.header.format == "PNG":
-                self.header.load()  # its EXIF may follow the pixels
-        try:
-            value = self.header.getexif().get(ExifTags.Base.Orientation)
-        except (SyntaxError, ValueError, OSError):
-            return 1  # viewers, too, show a photo with broken EXIF as it is stored
-        return int(value) if value and value in range(1, 9) else 1
-
-    @cached_property
-    def shape(self) -> tuple[int, int]:
-        width, height = self.header.size
-        return (width, height) if self.orientation > 4 else (height, width)
-
-    @property
-    def dpi(self) -> tuple[float, float] | None:
-        """What the file states, across and down the upright image."""
-        info = self.header.info
-        # Pillow makes up 72 for a JPEG whose EXIF has none, and 1 for a TIFF without.
-        invented = (
-            self.scales_while_decoding
-            and info.get("jfif_unit") not in (1, 2)
-            and ExifTags.Base.XResolution not in self.header.getexif()
-        )
-        across, down = (float(value) for value in info.get("dpi", (0, 0)))
-        if invented or not (1 < across < 1e6 and 1 < down < 1e6):
-            return None
-        turn = self.tiff_tag("Orientation") or self.orientation
-        return (down, across) if turn in range(5, 9) else (across, down)
-
-    def tiff_tag(self, name: str) -> Any:
-        return self._tags.get(ExifTags.Base[name])
+    _kept: dict[int, Array] | None = None
 
     def decode(self, step: int = 1) -> Image.Image:
         """The pixels as stored; a JPEG at 1/2, 1/4 or 1/8 of its size if `step` says so."""
-        with _explained():
+        with explained():
             image = self.header
             if self.scales_while_decoding:
                 image = self._open()
@@ -125,7 +51,7 @@ class Picture:
                 self._kept = None
 
     def rgb(self, step: int = 1) -> Array:
-        """(H, W, 3) uint8, upright, with one pixel for each `step` x `step` of the original."""
+        """(H, W, 3) uint8, upright, at 1/`step` of the original's size; `step` is 1, 2 or 4."""
         if (kept := self._kept) is None:
             return self._convert(step)
         if step not in kept:
@@ -139,18 +65,40 @@ class Picture:
         return kept[1].copy() if 1 in kept else self._convert(1)
 
     def _convert(self, step: int) -> Array:
+        with explained():
+            rgb = self._read_directly(step) if self._is_plain else self._read_in_strips(step)
+        return turn_upright(rgb, self.orientation)
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether OpenCV gives Pillow's pixels. It then takes half the memory, and less time."""
+        header = self.header
+        return (
+            header.format in ("JPEG", "MPO", "WEBP")
+            and header.mode in ("RGB", "L")
+            and self.pages == 1
+        )
+
+    def _read_directly(self, step: int) -> Array:
+        done = step if self.scales_while_decoding else 1
+        flags = REDUCED[done] | cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+        rgb = cv2.imdecode(np.frombuffer(self.data, np.uint8), flags)  # type: ignore[arg-type]
+        if rgb is None or rgb.shape[1::-1] != tuple(-(-side // done) for side in self.header.size):
+            raise ValueError("its pixels cannot be decoded")
+        return _reduce(rgb, step // done)
+
+    def _read_in_strips(self, step: int) -> Array:
         image = self.decode(step)
         width, height = image.size
         remaining = step // 2 ** round(math.log2(max(self.header.size) / max(width, height)))
         rows = max(1, STRIP_PIXELS // width // remaining) * remaining
-        with _explained():
-            white = _white_level(image)
-            rgb = np.empty((-(-height // remaining), -(-width // remaining), 3), np.uint8)
-            for top in range(0, height, rows):
-                strip = image.crop((0, top, width, min(height, top + rows)))
-                part = rgb[top // remaining : (top + rows) // remaining]
-                cv2.cvtColor(_to_rgbx(strip, white, remaining), cv2.COLOR_RGBA2RGB, part)
-        return turn_upright(rgb, self.orientation)
+        white = _white_level(image)
+        rgb = np.empty((-(-height // remaining), -(-width // remaining), 3), np.uint8)
+        for top in range(0, height, rows):
+            strip = image.crop((0, top, width, min(height, top + rows)))
+            part = rgb[top // remaining : (top + rows) // remaining]
+            cv2.cvtColor(_to_rgbx(strip, white, remaining), cv2.COLOR_RGBA2RGB, part)
+        return rgb
 
     def origin(self, step: int) -> Array:
         """Where the corner of `rgb(step)` lies: a turn can bring a part-filled block first."""
@@ -160,21 +108,6 @@ class Picture:
             self.orientation in (3, 4, 7, 8),
         )
         return flipped
-
-    def _open(self) -> Image.Image:
-        if isinstance(self.data, Image.Image):
-            return self.data
-        try:
-            return Image.open(io.BytesIO(self.data), formats=FORMATS)
-        except UnidentifiedImageError:
-            raise ImageError(_not_an_image(self.data)) from None
-
-    def _frame_of(self, page: int | None) -> int:
-        if page is None and self.pages > 1:
-            raise PagesError(self.pages)
-        if not 1 <= (page or 1) <= self.pages:
-            raise OptionError(f"There is no page {page}: the file has {self.pages}.")
-        return self._frames[(page or 1) - 1]
 
 
 def open_image(source: Source, page: int | None = None) -> Picture:
@@ -200,56 +133,14 @@ def turn_upright(pixels: Array, orientation: int) -> Array:
     return pixels if flip is None else cv2.flip(pixels, flip)
 
 
-_PIXEL_LIMITS = (
-    f"The limits are {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} a side: scale it down."
-)
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except (CoinsegError, MemoryError):
-        raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise TooLargeError(f"The image has too many pixels. {_PIXEL_LIMITS}") from error
-    except Exception as error:  # Pillow's plug-ins raise every kind of error for a damaged file
-        raise ImageError(
-            f"The image is truncated or damaged ({error}). Copy or export it again."
-        ) from error
-
-
-def _not_an_image(data: bytes) -> str:
-    if not data:
-        return "The file is empty, so there is no image to read."
-    if data.startswith(b"%PDF"):
-        return "This is a PDF, not an image. Export its pages as PNG, TIFF or JPEG."
-    return (
-        "This is not an image, or its header is truncated or damaged. "
-        "Use JPEG, PNG, TIFF, WebP, HEIC, AVIF, BMP or GIF."
-    )
-
-
-def _page_frames(image: Image.Image) -> list[int]:
-    """The frames that are pages: not a phone's depth and gain maps, nor a scanner's thumbnails."""
-    if image.format != "TIFF":
-        count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
-        if count <= MAX_PAGES:
-            return list(range(count))
-    frames: list[int] = []
-    for frame in range(MAX_PAGES + 1 if image.format == "TIFF" else 0):
-        try:
-            image.seek(frame)
-        except EOFError:
-            if frames:
-                return frames
-            raise ImageError(
-                "This is camera RAW, of which only a thumbnail can be read. Export it as "
-                "TIFF or JPEG."
-            ) from None
-        if not image.getexif().get(THUMBNAIL_TAG, 0) & 1:
-            frames.append(frame)
-    raise TooLargeError(f"The file has more than {MAX_PAGES} pages. Split it.")
+def _reduce(rgb: Array, step: int) -> Array:
+    """The mean of each block, a part-filled one too. OpenCV is quick only at halving."""
+    while step > 1:
+        below, right = (side % 2 for side in rgb.shape[:2])
+        if below or right:
+            rgb = cv2.copyMakeBorder(rgb, 0, below, 0, right, cv2.BORDER_REPLICATE)
+        rgb, step = cv2.resize(rgb, None, None, 0.5, 0.5, cv2.INTER_AREA), step // 2
+    return rgb
 
 
 def _white_level(image: Image.Image) -> float | None:

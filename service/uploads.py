@@ -12,7 +12,7 @@ from python_multipart import create_form_parser
 from python_multipart.exceptions import FormParserError
 
 from segmentation.errors import OptionError, TooLargeError
-from segmentation.images import Picture
+from segmentation.pages import Page
 from service.settings import Settings
 
 MOST_PARTS = 16
@@ -74,12 +74,12 @@ async def _stream(
 def _finish(body: "_Raw | _Form", last: list[bytes], page: int | None, max_pixels: int) -> Upload:
     body.write(last)
     data, name = body.image()
-    picture = Picture(data, page)
-    if picture.pixels > max_pixels:
+    header = Page(data, page)
+    if header.pixels > max_pixels:
         raise TooLargeError(
-            f"The image has {picture.pixels:,} pixels; the limit is {max_pixels:,}. Scale it down."
+            f"The image has {header.pixels:,} pixels; the limit is {max_pixels:,}. Scale it down."
         )
-    return Upload(data, name, picture.pixels, picture.scales_while_decoding)
+    return Upload(data, name, header.pixels, header.scales_while_decoding)
 
 
 class _Raw:

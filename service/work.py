@@ -52,11 +52,10 @@ def serve(end: socket.socket, model: Path | None, device: Device) -> None:
 
 
 def _load(model: Path | None, device: Device) -> "Segmenter":
-    import cv2  # noqa: PLC0415 (the admitting process needs no onnxruntime)
+    from segmentation import Segmenter  # noqa: PLC0415 (the admitting process needs no OpenCV)
+    from segmentation.cores import keep_to_one_core  # noqa: PLC0415
 
-    from segmentation import Segmenter  # noqa: PLC0415
-
-    cv2.setNumThreads(1)
+    keep_to_one_core()
     segmenter = Segmenter(model, device)
     segmenter.network.warm_up()
     return segmenter

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import cv2
-
 from segmentation.batch.corrections import corrected_regions
+from segmentation.cores import keep_to_one_core
 from segmentation.datasets.formats.coco import Entry
 from segmentation.errors import CoinsegError, OptionError
 from segmentation.files import RECORD, RESULTS_SUFFIX, is_results
@@ -47,7 +46,7 @@ class Task:
 
 @cache
 def _segmenter(model: Path | None, device: Device, _fingerprint: str) -> Segmenter:
-    cv2.setNumThreads(1)  # a job has one worker a core
+    keep_to_one_core()
     return Segmenter(model, device)
 
 
