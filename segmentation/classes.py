@@ -1,13 +1,12 @@
 """The three classes, and the one way in which coins become them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from segmentation.patches import Array, Patch, Shape, widen
+from segmentation.patches import Array, Patch, Shape, Window, widen
 
 BACKGROUND, COIN, BORDER = 0, 1, 2
 CLASS_NAMES = ("background", "coin", "border")
@@ -19,6 +18,10 @@ BAND_SHARE = 0.04
 MIN_BAND_PX = 2.0
 LARGE_COIN_PX = 12_000
 
+Sides = tuple[
+    bool, bool, bool, bool
+]  # whether a box's top, bottom, left and right are off the frame
+
 
 def band_width(patch: Patch) -> float:
     return max(MIN_BAND_PX, BAND_SHARE * max(patch.mask.shape))
@@ -29,55 +32,62 @@ def paint_classes(coins: Iterable[Patch], shape: Shape) -> Array:
     classes = np.zeros(shape, np.uint8)
     for coin in coins:
         if coin.mask.size:
-            values = BORDER - _core(coin, shape).view(np.uint8)
-            cv2.copyTo(values, coin.mask.view(np.uint8), classes[coin.window])
+            rows, columns = coin.window
+            inner = rows.start > 0, rows.stop < shape[0], columns.start > 0, columns.stop < shape[1]
+            paint = _by_distance if coin.mask.size < LARGE_COIN_PX else _by_rows
+            mask = coin.mask.view(np.uint8)
+            cv2.copyTo(paint(mask, band_width(coin), inner), mask, classes[coin.window])
     return classes
 
 
-def _core(coin: Patch, shape: Shape) -> Array:
-    """The coin's pixels that lie more than a band's width from any pixel outside it."""
-    rows, columns = coin.window
-    inner = rows.start > 0, rows.stop < shape[0], columns.start > 0, columns.stop < shape[1]
-    top, bottom, left, right = map(int, inner)
-    padded = cv2.copyMakeBorder(
-        coin.mask.view(np.uint8), top, bottom, left, right, cv2.BORDER_CONSTANT, value=0
-    )
-    erode = _erode if coin.mask.size < LARGE_COIN_PX else _erode_by_rows
-    height, width = coin.mask.shape
-    return erode(padded, band_width(coin))[top : top + height, left : left + width]
+def _by_distance(mask: Array, band: float, inner: Sides = (False,) * 4) -> Array:
+    """COIN more than `band` from any pixel outside the mask, else BORDER."""
+    (height, width), (top, bottom, left, right) = mask.shape, map(int, inner)
+    padded = cv2.copyMakeBorder(mask, top, bottom, left, right, cv2.BORDER_CONSTANT, value=0)
+    depth = cv2.distanceTransform(padded, cv2.DIST_L2, 5)[top : top + height, left : left + width]
+    return BORDER - (depth > band).view(np.uint8)
 
 
-def _erode(mask: Array, band: float) -> Array:
-    return cv2.distanceTransform(mask, cv2.DIST_L2, 5) > band
-
-
-def _erode_by_rows(mask: Array, band: float) -> Array:
+def _by_rows(mask: Array, band: float, inner: Sides) -> Array:
     """The same from each row's two ends, which is far quicker for a large coin."""
-    (height, width), reach = mask.shape, int(band)
-    filled = mask.view(bool)
-    starts, ends = filled.argmax(axis=1), width - cv2.flip(mask, 1).view(bool).argmax(axis=1)
+    (height, width), reach, (top, bottom, *ends_are_inner) = mask.shape, int(band), inner
+    spare = np.array([side.view(bool).argmax(axis=1) for side in (mask, cv2.flip(mask, 1))])
     lengths = cv2.reduce(mask, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0]
     # How far each row is outside the coin, from the left and from the right.
-    margins = np.full((2, height + 2 * reach), -reach, np.int32)
-    own = np.array([starts, width - ends])
-    margins[:, reach:-reach] = np.where(lengths > 0, np.where(own > 0, own, -reach), width)
+    margins = np.empty((2, height + 2 * reach), np.int32)
+    margins[:, :reach], margins[:, -reach:] = (width if side else -reach for side in (top, bottom))
+    own = margins[:, reach:-reach]
+    own[:] = spare
+    for margin, is_inner in zip(own, ends_are_inner, strict=True):
+        if not is_inner:
+            margin[margin == 0] = -reach
+    own[:, lengths == 0] = width
     across = np.sqrt(band**2 - np.arange(-reach, reach + 1) ** 2).astype(np.int32)
-    left, right = (sliding_window_view(margins, height, axis=1) + across[:, None]).max(axis=1)
-    left, right = left.clip(0, width), right.clip(0, width)
-    runs = np.column_stack([left, (width - left - right).clip(0), np.minimum(right, width - left)])
-    core = np.tile([False, True, False], height).repeat(runs.ravel()).reshape(mask.shape)
+    # As `sliding_window_view` gives it, whose checks take as long as the work.
+    nearby = np.ndarray((2, len(across), height), np.int32, margins, 0, (margins.strides[0], 4, 4))
+    left, right = np.minimum((nearby + across[:, None]).max(axis=1, initial=0), width)
+    right = np.minimum(right, width - left)
+    runs = np.array([left, width - left - right, right]).T.ravel()
+    of_runs = np.frombuffer(bytes([BORDER, COIN, BORDER]) * height, np.uint8)
+    values = of_runs.repeat(runs).reshape(height, width)
+    broken = np.flatnonzero((lengths > 0) & (lengths + spare[0] + spare[1] < width))
+    for near in _around_gaps(mask, broken, spare, reach):
+        np.maximum(values[near], _by_distance(mask[near], band), out=values[near])
+    return values
 
-    broken = np.flatnonzero((lengths > 0) & (lengths < ends - starts))
+
+def _around_gaps(mask: Array, broken: Array, spare: Array, reach: int) -> Iterator[Window]:
+    """The holes and bays in the `broken` rows, which those rows' ends do not show."""
     if not len(broken):
-        return core
+        return
+    height, width = mask.shape
     for group in np.split(broken, np.flatnonzero(np.diff(broken) > reach) + 1):
         rows, columns = slice(group[0], group[-1] + 1), np.arange(width)
-        gaps = ~filled[rows] & (columns > starts[rows, None]) & (columns < ends[rows, None])
+        left, right = spare[:, rows, None]
+        gaps = (mask[rows] == 0) & (columns > left) & (columns < width - right)
         x, y, wide, tall = cv2.boundingRect(gaps.view(np.uint8))
         y += group[0]
-        near = widen(np.s_[y : y + tall, x : x + wide], reach, (height, width))
-        core[near] &= _erode(mask[near], band)
-    return core
+        yield widen(np.s_[y : y + tall, x : x + wide], reach, (height, width))
 
 
 def mark_contacts(classes: Array, labels: Array, coins: dict[int, Patch]) -> None:
