@@ -36,6 +36,15 @@ class Admission:
             self.requests -= claim.queued
             self.memory -= claim.memory
 
+    @contextmanager
+    def holding(self, memory: int) -> Iterator[None]:
+        """Memory that is in use already, and so cannot be refused."""
+        self.memory += memory
+        try:
+            yield
+        finally:
+            self.memory -= memory
+
     def grow(self, claim: Claim, memory: int) -> None:
         # One request may exceed the budget if it is nearly alone, or it could never be served.
         others = self.memory - claim.memory

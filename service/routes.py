@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from segmentation.options import Options, parse_outputs
 from service import uploads
 from service.admission import Admission
+from service.delivery import Delivery
 from service.observe import Metrics
 from service.schemas import IMAGE_BODY, BundleQuery, MaskQuery, replies
 from service.settings import Settings
@@ -81,7 +82,7 @@ def image_routes(
         }
         if zipped:
             headers["Content-Disposition"] = 'attachment; filename="coins.zip"'
-        return Response(reply.body, headers=headers, media_type=media_type)
+        return Delivery(reply.body, headers, media_type, admission, settings.upload_timeout)
 
     @post("/mask", "image/png")
     async def mask(request: Request, query: Annotated[MaskQuery, Query()]) -> Response:

@@ -83,7 +83,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         400: "Not an image, or a damaged one",
         401: "The API key is missing or wrong",
         408: "The upload stalled",
-        413: "Past the limit on bytes, pixels or coins",
+        413: "Past the limit on bytes, pixels, coins or time",
         422: "Options that are invalid or do not fit the image",
         503: "Too busy; see Retry-After",
     }.items()

@@ -30,7 +30,9 @@ class Settings(BaseModel):
     max_pixels: int = Field(MAX_PIXELS, gt=0, le=MAX_PIXELS)
     """The largest image."""
     upload_timeout: PositiveFloat = 30
-    """Seconds for which an upload may stall."""
+    """Seconds for which an upload, or the reading of a reply, may stall."""
+    work_timeout: PositiveFloat = 300
+    """Seconds for which one image may hold a worker, past which the reply is 413."""
     api_key: str | None = Field(None, repr=False)
     """If set, /v1 and /metrics need it as X-API-Key or as a bearer token."""
     cors_origins: list[str] = []

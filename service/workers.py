@@ -11,6 +11,7 @@ from typing import Any
 
 from joblib import cpu_count
 
+from segmentation.errors import TooLargeError
 from service import work
 from service.channel import Channel, ChannelClosedError
 from service.settings import Settings
@@ -73,7 +74,14 @@ class Workers:
                 raise ClientGoneError
             if not worker.process.is_alive():  # it died while idle, so this request is not to blame
                 worker = self._replace(worker)
-            reply = await worker.fulfil(order)
+            async with asyncio.timeout(self._settings.work_timeout):
+                reply = await worker.fulfil(order)
+        except TimeoutError:
+            worker = self._replace(worker)
+            raise TooLargeError(
+                f"The image took longer than the limit of {self._settings.work_timeout:g} "
+                "seconds. Scale it down, or save it again."
+            ) from None
         except (ChannelClosedError, MemoryError) as error:
             worker = self._replace(worker)
             raise WorkerLostError from error
@@ -87,7 +95,7 @@ class Workers:
             worker.close()
 
     def _replace(self, dead: Worker) -> Worker:
-        log.warning("A worker died or ran out of memory; starting another.")
+        log.warning("A worker died, or ran out of memory or time; starting another.")
         dead.close()
         worker = self._all[self._all.index(dead)] = Worker(self._settings)
         return worker

@@ -27,9 +27,9 @@ def slow_image():
     return encoded(draw_tray((3000, 4000), grid(30, 40, 80, 100)), "JPEG")
 
 
-def begin_upload(service, length, sent=b"x"):
+def begin_upload(service, length, sent=b"x", path="/v1/coins"):
     connection = socket.create_connection(("127.0.0.1", service.port), timeout=20)
-    head = f"POST /v1/coins HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
     connection.sendall(head.encode() + sent)
     return connection
 
@@ -238,6 +238,28 @@ def test_a_stalled_upload_times_out_and_a_huge_one_is_refused_unread(tmp_path):
         for length, status in ((10_000, b"408"), (10**10, b"413")):
             with begin_upload(service, length) as connection:
                 assert connection.recv(100).split()[1] == status
+
+
+def test_an_unread_reply_counts_against_the_budget_until_it_is_dropped(tmp_path):
+    noise = encoded(np.random.default_rng(0).integers(0, 256, (4000, 5000, 3), np.uint8), "JPEG")
+    with Service(tmp_path, "--workers", 1, "--upload-timeout", 3) as service:
+        whole = service.post("/v1/overlay", content=noise).content
+        assert decoded(whole).shape == (4000, 5000, 3)
+        with begin_upload(service, len(noise), noise, "/v1/overlay") as connection:
+            connection.recv(1, socket.MSG_PEEK)
+            assert service.metric("coinseg_claimed_bytes") == len(whole)
+            wait_until(lambda: service.metric("coinseg_claimed_bytes") == 0)
+            with connection.makefile("rb") as rest:
+                assert len(rest.read()) < len(whole)
+
+
+def test_an_image_that_takes_too_long_frees_its_worker(tmp_path, tray_png):
+    with Service(tmp_path, "--workers", 1, "--work-timeout", 5) as service:
+        (worker,) = workers_of(service)
+        worker.suspend()
+        reply = service.post("/v1/coins", content=tray_png)
+        assert reply.status_code == 413 and "5 seconds" in reply.json()["detail"]
+        assert service.post("/v1/coins", content=tray_png).json()["count"] == 6
 
 
 @pytest.mark.parametrize("bound", [("--queue", 2), ("--memory-mb", 100)])
