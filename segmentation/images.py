@@ -85,7 +85,7 @@ class Picture(Page):
         rgb = cv2.imdecode(np.frombuffer(self.data, np.uint8), flags)  # type: ignore[arg-type]
         if rgb is None or rgb.shape[1::-1] != tuple(-(-side // done) for side in self.header.size):
             raise ValueError("its pixels cannot be decoded")
-        return _reduce(rgb, step // done)
+        return reduce(rgb, step // done)
 
     def _read_in_strips(self, step: int) -> Array:
         image = self.decode(step)
@@ -126,21 +126,21 @@ def read_file(path: Path) -> bytes:
         raise ImageError(f"Cannot read {path}: {error.strerror}.") from error
 
 
+def reduce(pixels: Array, step: int) -> Array:
+    """The mean of each block, a part-filled one too. By halves, which OpenCV is quick at."""
+    while step > 1:
+        below, right = (side % 2 for side in pixels.shape[:2])
+        if below or right:
+            pixels = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REPLICATE)
+        pixels, step = cv2.resize(pixels, None, None, 0.5, 0.5, cv2.INTER_AREA), step // 2
+    return pixels
+
+
 def turn_upright(pixels: Array, orientation: int) -> Array:
     if orientation > 4:
         pixels = cv2.transpose(pixels)
     flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
     return pixels if flip is None else cv2.flip(pixels, flip)
-
-
-def _reduce(rgb: Array, step: int) -> Array:
-    """The mean of each block, a part-filled one too. OpenCV is quick only at halving."""
-    while step > 1:
-        below, right = (side % 2 for side in rgb.shape[:2])
-        if below or right:
-            rgb = cv2.copyMakeBorder(rgb, 0, below, 0, right, cv2.BORDER_REPLICATE)
-        rgb, step = cv2.resize(rgb, None, None, 0.5, 0.5, cv2.INTER_AREA), step // 2
-    return rgb
 
 
 def _white_level(image: Image.Image) -> float | None:

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from segmentation import CoinsegError, render
+from segmentation.images import open_image
 from tests.helpers import decoded, encoded, iou
 
 # The turn that stores an upright image under each EXIF orientation.
@@ -122,6 +123,15 @@ def test_a_turned_jpeg_decoded_at_reduced_size_is_not_shifted(segmenter, tray, o
     large = cv2.resize(tray, None, fx=5, fy=5)[:2297, :3097]
     result = segmenter.segment(turned(large, orientation, "JPEG", quality=92))
     assert result.coins[0].center == pytest.approx((550, 550), abs=1)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP"])
+@given(height=st.integers(1, 40), width=st.integers(1, 40), step=st.sampled_from([1, 2, 4]))
+def test_a_reduced_image_holds_the_mean_of_each_block(kind, height, width, step):
+    blocks = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+    whole = blocks.repeat(step, 0).repeat(step, 1)
+    pixels = whole[: len(whole) - height % step, : whole.shape[1] - width % step]
+    assert np.array_equal(open_image(encoded(pixels, kind, lossless=True)).rgb(step), blocks)
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 7])

@@ -11,11 +11,14 @@ from PIL import Image
 
 from segmentation import render
 from segmentation.classes import PALETTE
-from segmentation.datasets.trays import draw_tray, grid
+from segmentation.datasets.trays import circle, draw_tray, grid
 from segmentation.errors import OptionError
-from segmentation.options import OUTPUT_NAMES
+from segmentation.images import open_image
+from segmentation.inference.segmenter import describe
+from segmentation.options import OUTPUT_NAMES, Options
 from segmentation.outputs.png import classes_png, pixels_png
 from segmentation.pairing import pair_coins
+from segmentation.result import Region
 from tests.helpers import SIX, coinseg, csv_rows, decoded, encoded
 
 BLUE = (40, 70, 120)
@@ -77,6 +80,19 @@ def test_a_cut_out_has_its_margin_and_nothing_of_its_neighbour(segmenter):
     assert cut.shape == pytest.approx((181, 181, 4), abs=2)
     assert not cut[:, -30:].any()
     assert cut[..., 3].sum() / 255 == pytest.approx(np.pi * 60**2, rel=0.03)
+
+
+@pytest.mark.parametrize("diameter", [90, 700, 1700, 3100])
+def test_a_cut_out_loses_the_edge_that_is_partly_background_and_no_more(diameter):
+    side = diameter + 40
+    picture, ring = (
+        open_image(np.zeros((side, side), np.uint8)),
+        circle(side / 2, side / 2, diameter),
+    )
+    result = describe(picture, [Region([ring], [], 1)], Options())
+    alpha = decoded(next(render(result, "crops"))[1])[..., -1]
+    lost = np.sqrt(result.coins[0].area_px / np.pi) - np.sqrt(alpha.sum() / 255 / np.pi)
+    assert lost == pytest.approx(0.5 + diameter / 2000, rel=0.25)
 
 
 def test_a_cut_out_can_lie_on_a_colour(segmenter, tray):

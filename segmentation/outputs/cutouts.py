@@ -9,9 +9,11 @@ import numpy as np
 from PIL import ImageColor
 
 from segmentation.errors import TooLargeError
+from segmentation.images import reduce
 from segmentation.limits import MAX_CUTOUT_PIXELS
 from segmentation.masters import Master, read_master
 from segmentation.options import Options
+from segmentation.outputs.pictures import draw_rings
 from segmentation.outputs.png import pixels_png
 from segmentation.patches import Array, Patch
 from segmentation.result import Coin, Result
@@ -44,7 +46,7 @@ def cut_out(master: Master, coin: Coin, options: Options) -> Array:
     white = np.iinfo(part.dtype).max
     shown = cv2.copyTo(np.ascontiguousarray(part), alpha)
     pixels = cv2.merge([*cv2.split(shown), alpha.astype(part.dtype) * (white // 255)])
-    return np.pad(pixels, [(options.margin,) * 2, (options.margin,) * 2, (0, 0)])
+    return cv2.copyMakeBorder(pixels, *(options.margin,) * 4, cv2.BORDER_CONSTANT, value=0)
 
 
 def encode_cutout(pixels: Array, master: Master, options: Options) -> tuple[str, bytes]:
@@ -77,14 +79,15 @@ def encode_cutout(pixels: Array, master: Master, options: Options) -> tuple[str,
 
 def _coverage(coin: Coin, corner: tuple[int, int], shape: tuple[int, int]) -> Array:
     """(h, w) uint8: how much of each pixel is the coin's."""
-    zoom = int(np.clip(FINE_SIDE // max(shape), 1, 4))
+    zoom = next((zoom for zoom in (4, 2) if zoom * max(shape) <= FINE_SIDE), 1)
+    rings = [(ring - corner) * zoom for ring in coin.rings]
     fine: Array = np.zeros((shape[0] * zoom, shape[1] * zoom), np.uint8)
-    patch = Patch.from_rings([(ring - corner) * zoom for ring in coin.rings], fine.shape)
-    fine[patch.window] = patch.mask.view(np.uint8) * np.uint8(255)
-    trim = 2 * round((0.5 + TRIM * coin.diameter_px) * zoom) + 1
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (trim, trim))
-    fine = cv2.erode(fine, disc, borderType=cv2.BORDER_CONSTANT, borderValue=0)
-    alpha = cv2.resize(fine, shape[::-1], interpolation=cv2.INTER_AREA)
+    patch = Patch.from_rings(rings, fine.shape)
+    np.multiply(patch.mask.view(np.uint8), 255, out=fine[patch.window])
+    trim = (0.5 + TRIM * coin.diameter_px) * zoom
+    # A stroke reaches half a pixel further than its width says.
+    draw_rings(fine, rings, (0, 0, 0), 2 * round(trim - 0.5), cv2.LINE_8)
+    alpha = reduce(fine, zoom)
     return alpha if zoom > 2 else cv2.blur(alpha, (3, 3))
 
 

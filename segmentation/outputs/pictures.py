@@ -70,6 +70,12 @@ def draw_coins(rgb: Array, coins: list[Coin], scale: float) -> None:
         cv2.putText(rgb, text, (x, y), font, height / 30, (255, 255, 255), 2, cv2.LINE_AA)
 
 
-def draw_rings(rgb: Array, rings: list[Array], colour: tuple[int, int, int], width: int) -> None:
+def draw_rings(
+    rgb: Array,
+    rings: list[Array],
+    colour: tuple[int, int, int],
+    width: int,
+    line: int = cv2.LINE_AA,
+) -> None:
     points = [np.rint((ring - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32) for ring in rings]
-    cv2.polylines(rgb, points, True, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
+    cv2.polylines(rgb, points, True, colour, width, line, SUBPIXEL_BITS)
