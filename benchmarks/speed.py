@@ -138,10 +138,12 @@ def main(folder: Path | None = None, /, *, rounds: int = 5):
         "--- | --- |"
     )
     for name, timings in stages.items():
-        decode, network, predict, encode = (
-            mean(t[k] for t in timings) for k in ("decode", "network", "predict", "encode")
+        decode, again, network, predict, encode = (
+            mean(t.get(stage, 0) for t in timings)
+            for stage in ("decode", "redecode", "network", "predict", "encode")
         )
-        print(f"| {name} | {decode:.1f} | {network:.1f} | {predict - network:.1f} | {encode:.1f} |")
+        parts = decode + again, network, predict - network - again, encode
+        print(f"| {name} | " + " | ".join(f"{part:.1f}" for part in parts) + " |")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ _seconds: ContextVar[dict[str, float]] = ContextVar("seconds")
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    """Stages may nest: `network` is a part of `predict`."""
+    """Stages may nest: `network` and `redecode` are parts of `predict`."""
     began = time.perf_counter()
     try:
         yield

@@ -122,6 +122,24 @@ def test_a_small_coin_beside_a_large_one_is_found_on_12_megapixels(segmenter, di
     assert [coin.diameter_px for coin in result.coins] == pytest.approx([300, diameter], rel=0.01)
 
 
+@pytest.mark.parametrize("paper", [BLUE, (170, 170, 170)])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_heap_of_small_coins_is_counted_whole(segmenter, paper, seed):
+    heap = [
+        (700 + 40.74 * (c + r % 2 / 2), 400 + 35.28 * r, 42) for r in range(5) for c in range(6)
+    ]
+    discs = [*heap, (150, 150, 42), (300, 700, 42), (400, 300, 42)]
+    assert segmenter.segment(draw_tray((900, 1200), discs, seed, paper)).count == len(discs)
+
+
+def test_a_tray_of_small_coins_is_measured_without_bias(segmenter):
+    photo = draw_tray((3000, 4000), grid(12, 16, 140, 240), 1, BLUE)
+    result = segmenter.segment(encoded(photo, "JPEG", quality=90))
+    errors = np.array([coin.diameter_px / 140 - 1 for coin in result.coins])
+    assert len(errors) == 192 and np.abs(errors).max() < 0.01
+    assert np.median(np.abs(errors)) < 0.002 and abs(np.median(errors)) < 0.001
+
+
 def test_averaging_mirror_images_moves_no_outline(segmenter, monkeypatch):
     discs = [(103, 90, 61), (163, 95, 59), (610, 333, 66), (655, 380, 64), (1150, 640, 60)]
     photo = draw_tray((701, 1203), discs, 1, BLUE)

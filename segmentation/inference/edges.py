@@ -17,6 +17,7 @@ from segmentation.result import Region
 ZOOM_A_STAGE = 3.3  # each snap works about this many times finer than the one before
 CUT_SHARE = 0.11  # a coin with more of its rim along the frame is cut off, not merely near it
 DOUBT = 0.7  # how far from the network's edge the true one lies, in its pixels
+FEW_CORNERS = 56  # a polygon with fewer is a thousandth narrower than its circle
 FAINT_EDGE = 14.0  # a change of colour below this is mostly noise
 
 
@@ -41,7 +42,8 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
     doubt, pixel = DOUBT / look.scale, 1 / look.scale
     while True:
         level = pyramid.level(min(ZOOM_A_STAGE / pixel, 1 / pyramid.finest.step))
-        if pixel / level.step > 2.5:
+        is_coarse = len(rings.points) < FEW_CORNERS * len(rims)
+        if pixel / level.step > (1.5 if is_coarse else 2.5):
             rings.subdivide()
             pins = pins.repeat(2, axis=0)
         _snap(rings, level, doubt)

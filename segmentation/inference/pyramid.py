@@ -8,6 +8,7 @@ import numpy as np
 
 from segmentation.images import Picture
 from segmentation.patches import Array
+from segmentation.timing import stage
 
 WORKING_SIDE = 760  # the first decode keeps at least this many pixels along the long side
 COARSEST_STEP = 4  # any coarser, and outlines miss the edge by more than a pixel
@@ -50,7 +51,8 @@ class Pyramid:
         """The smallest level that can serve `scale` view pixels for each picture pixel."""
         step = _power_of_two(1.05 / scale)
         if self.finest.step > max(1, TOLERATED_ENLARGEMENT / scale):
-            self._decode(step)
+            with stage("redecode"):
+                self._decode(step)
         level = self._levels[max((s for s in self._levels if s <= step), default=self.finest.step)]
         while level.step < step and min(level.rgb.shape[:2]) > 1:
             height, width = (side // 2 for side in level.rgb.shape[:2])

@@ -26,6 +26,10 @@ from segmentation.patches import Array
 OVERVIEW_SIDE = 384
 DISTANT_SIDE = 96  # for coins that fill much of the frame
 SWEEP_SIDE = 1024  # for a photo in which the overview finds nothing
+TINY_PX = 16  # in the overview, which can overlook whole heaps of such coins
+FEWEST_TINY = 3
+SWEEP_PX = 34  # enough to find a coin, and to settle a lone one
+NEW_SCALE = 1.4  # a sweep this much finer than the last can show more
 FINEST_SIDE = 4800
 TRUSTED_PX = (24, 155)
 USABLE_PX = (17, 180)
@@ -49,6 +53,7 @@ class Search:
         self._frame = np.concatenate([[0, 0], pyramid.extent])
         self._long_side = float(pyramid.extent.max())
         self._stretch = LEVEL
+        self._swept_at = 0.0
         self.looks: list[Look] = []
 
     def run(self) -> list[Sighting]:
@@ -64,27 +69,49 @@ class Search:
             distant = Look(self._network, self._pyramid, self._frame, scale, self._stretch)
             large = distant.sightings(LARGE_PX * DISTANT_SIDE / OVERVIEW_SIDE)
             seen = distinct(seen + large, sure_only=True)
-        kept = self._settle(seen, overview.scale, hints)
+        tiny = [s for s in seen if s.seen_px < TINY_PX and s.evidence > 0]
+        if len(tiny) >= max(FEWEST_TINY, len(seen) / 2):
+            kept = self._sweep(self._prepare_sweep(tiny), leads=seen)
+        else:
+            kept = self._settle(seen, overview.scale, hints)
         if not kept:
-            kept = self._sweep(kept, min(1, SWEEP_SIDE / self._long_side))
+            kept = self._sweep(min(1, SWEEP_SIDE / self._long_side))
         # Where the overview barely saw some coins, others will have gone unseen.
         faint = [s for s in kept if _barely_seen(s, overview)]
         if clues := kept if self._learn_tilt(kept) else faint:
-            kept = self._sweep(kept, self._scale_for(float(np.median([s.size for s in clues]))))
+            kept = self._sweep(self._prepare_sweep(clues), kept)
         return kept
 
-    def _learn_tilt(self, seen: list[Sighting]) -> bool:
+    def _learn_tilt(self, seen: Sequence[Sighting]) -> bool:
         """Whether these sightings are the first to show that the camera was tilted."""
-        if self._stretch is not LEVEL:
+        if self._stretch is not LEVEL or (stretch := stretch_for(seen)) is LEVEL:
             return False
-        self._stretch = stretch_for(seen)
-        return self._stretch is not LEVEL
+        self._stretch, self._swept_at = stretch, 0.0
+        return True
 
-    def _sweep(self, kept: list[Sighting], scale: float) -> list[Sighting]:
-        large = [s for s in kept if s.size * scale > 2 * IDEAL_PX]
-        known = set(large)  # what the sweep sees in these is their engraving
-        seen = distinct(large + self._sight(self._frame[None], scale), first=known)
-        return self._settle([s for s in seen if s not in known], scale, [], kept)
+    def _prepare_sweep(self, clues: Sequence[Sighting]) -> float:
+        """The scale at which to find more such coins. It decodes finely enough to outline them."""
+        size = float(np.median([s.size for s in clues]))
+        closely = self._scale_for(size)
+        self._pyramid.level(closely)
+        return min(closely, max(SWEEP_PX / size, SWEEP_SIDE / self._long_side))
+
+    def _sweep(
+        self, scale: float, kept: Sequence[Sighting] = (), leads: Sequence[Sighting] = ()
+    ) -> list[Sighting]:
+        """Search the whole picture, unless that has been done at about this scale."""
+        if scale < NEW_SCALE * self._swept_at:
+            return list(kept)
+        self._swept_at = scale
+        # What the sweep sees in these is their engraving, or a poorer view of them.
+        known = [
+            s
+            for s in kept
+            if s.size * scale > 2 * IDEAL_PX or (s.evidence > SURE and s.seen_px >= CROWDED_PX)
+        ]
+        first = set(known)
+        seen = distinct([*known, *leads, *self._sight(self._frame[None], scale)], first=first)
+        return self._settle([s for s in seen if s not in first], scale, [], kept)
 
     def _settle(
         self,
@@ -94,7 +121,7 @@ class Search:
         settled: Sequence[Sighting] = (),
     ) -> list[Sighting]:
         """Look closer at what is doubtful, twice at most, and keep what then seems to be a coin."""
-        clear, doubtful = self._sort_out(seen, strict=not settled)
+        clear, doubtful = self._sort_out(seen, strict=True)
         leads, slight = self._split_places(doubtful, hints, SPECK_PX / seen_at)
         closer, glimpsed = self._look_closer(leads), self._glance(slight)
         known = set(clear)
@@ -222,7 +249,7 @@ def _may_be_a_stack(sighting: Sighting) -> bool:
 
 
 def _barely_seen(sighting: Sighting, overview: Look) -> bool:
-    return sighting.size * overview.scale < SPECK_PX or (
+    return sighting.size * overview.scale < TINY_PX or (
         sighting.look is not overview
         and sighting.evidence > SURE
         and not sighting.crowded
