@@ -70,7 +70,7 @@ class Search:
             large = distant.sightings(LARGE_PX * DISTANT_SIDE / OVERVIEW_SIDE)
             seen = distinct(seen + large, sure_only=True)
         tiny = [s for s in seen if s.seen_px < TINY_PX and s.evidence > 0]
-        if len(tiny) >= max(FEWEST_TINY, len(seen) / 2):
+        if len(tiny) >= FEWEST_TINY:
             kept = self._sweep(self._prepare_sweep(tiny), leads=seen)
         else:
             kept = self._settle(seen, overview.scale, hints)
