@@ -63,6 +63,12 @@ class Server:
             answers = list(pool.map(lambda photo: self.ask(path, photo), photos))
         return answers, time.perf_counter() - began
 
+    def rate(self, path, photos):
+        """Photos a second, flat out."""
+        answers, seconds = self.flood(path, photos, 4 * CORES)
+        assert {answer.status for answer in answers} == {200}
+        return len(photos) / seconds
+
     def megabytes(self):
         """Resident memory of all its processes; shared pages count in each."""
         root = psutil.Process(self.process.pid)

@@ -45,18 +45,13 @@ def twelve_megapixels(photos):
 
 
 def over_http(photos, rounds, peer):
-    def rate(server, path, batch):
-        answers, seconds = server.flood(path, batch, 4 * CORES)
-        assert {answer.status for answer in answers} == {200}
-        return len(batch) / seconds
-
     large = twelve_megapixels(photos)
     rates, stages = {}, {}
     with running(OURS) as ours, running(peer) as hough:
         for name, batch in (("photos", photos), ("12 MP", large * (36 // len(large) + 1))):
             for path in ("/v1/coins", "/v1/mask"):
                 pair = rates[name, path] = alternate(
-                    (ours, hough), rounds, lambda s, p=path, b=batch: rate(s, p, b)
+                    (ours, hough), rounds, lambda s, p=path, b=batch: s.rate(p, b)
                 )
                 row(f"{path}, {name} a second", *pair, pair[0] / pair[1])
                 stages[f"{path}, {name}"] = [a.stages for a in ours.flood(path, batch, 1)[0]]

@@ -1,0 +1,47 @@
+"""The 12 MP inputs on which coinseg gains least over Hough circles: other formats, many coins."""
+
+import io
+
+from PIL import Image
+
+from benchmarks.harness import HOUGH, OURS, running, sheet
+from benchmarks.speed import alternate
+
+ROUNDS, REQUESTS = 3, 12
+
+
+def saved_as(jpeg, kind, **options):
+    file = io.BytesIO()
+    Image.open(io.BytesIO(jpeg)).save(file, kind, **options)
+    return file.getvalue()
+
+
+def row(name, photo, hough):
+    """With a new service, so that the memory is this input's alone."""
+    batch = [photo] * REQUESTS
+    with running(OURS) as ours:
+        with ours.watching(ours.megabytes) as memory:
+            ours.rate("/v1/mask", batch)
+        own, peer = alternate((ours, hough), ROUNDS, lambda s: s.rate("/v1/mask", batch))
+    print(
+        f"| {name} | {len(photo) / 1e6:.1f} MB | {own:.3g} | {peer:.3g} | {own / peer:.2f} | "
+        f"{max(memory):.0f} MB |",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    dozen = sheet(12, 3, 4, grain=4)
+    inputs = {
+        "12 coins, JPEG": dozen,
+        "12 coins, WebP": saved_as(dozen, "WEBP"),
+        "12 coins, PNG": saved_as(dozen, "PNG"),
+        "12 coins, TIFF": saved_as(dozen, "TIFF"),
+        "108 coins, JPEG": sheet(12, 9, 12, grain=4),
+        "300 coins, JPEG": sheet(12, 15, 20, grain=4),
+        "1,000 coins, JPEG": sheet(12, 25, 40, grain=4),
+    }
+    print("| Scan | File | Masks a second | Hough | Ratio | Memory |\n" + "| --- " * 6 + "|")
+    with running(HOUGH) as hough:
+        for name, photo in inputs.items():
+            row(name, photo, hough)
