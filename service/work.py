@@ -53,9 +53,9 @@ def serve(end: socket.socket, model: Path | None, device: Device) -> None:
 
 def _load(model: Path | None, device: Device) -> "Segmenter":
     from segmentation import Segmenter  # noqa: PLC0415 (the admitting process needs no OpenCV)
-    from segmentation.cores import keep_to_one_core  # noqa: PLC0415
+    from segmentation.worker import tune_process  # noqa: PLC0415
 
-    keep_to_one_core()
+    tune_process()
     segmenter = Segmenter(model, device)
     segmenter.network.warm_up()
     return segmenter

@@ -11,7 +11,6 @@ from typing import Any
 from urllib.parse import quote
 
 from segmentation.batch.corrections import corrected_regions
-from segmentation.cores import keep_to_one_core
 from segmentation.datasets.formats.coco import Entry
 from segmentation.errors import CoinsegError, OptionError
 from segmentation.files import RECORD, RESULTS_SUFFIX, is_results
@@ -20,6 +19,7 @@ from segmentation.inference.segmenter import Segmenter, describe
 from segmentation.options import Device, Options
 from segmentation.outputs import coco, dump_json, render, tables
 from segmentation.result import Result
+from segmentation.worker import tune_process
 
 SCRATCH = ".scratch"
 RECORD_VERSION = 1
@@ -46,7 +46,7 @@ class Task:
 
 @cache
 def _segmenter(model: Path | None, device: Device, _fingerprint: str) -> Segmenter:
-    keep_to_one_core()
+    tune_process()
     return Segmenter(model, device)
 
 

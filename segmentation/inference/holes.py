@@ -16,8 +16,10 @@ def with_whole_hole(patch: Patch, found: Instances, view: Array) -> Array:
     height, width = mask.shape
     top, left = height // 3, width // 3
     middle = found.odds[window][top : height - top, left : width - left]
+    if middle.min() > SUSPECT_ODDS:
+        return mask
     outside = (found.labels[window] == 0) & (found.odds[window] < 0)
-    if middle.min() > SUSPECT_ODDS or not outside.any():
+    if not outside.any():
         return mask
     rgb = view[window].astype(np.float32)
     unlike = np.linalg.norm(rgb - np.median(rgb[outside], axis=0), axis=2)

@@ -1,0 +1,23 @@
+"""Setting up a process that segments photo after photo, beside others that do."""
+
+import ctypes
+import platform
+
+import cv2
+import pi_heif
+from PIL import AvifImagePlugin
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+REUSED_BYTES = 2**25  # the most that glibc accepts
+
+
+def tune_process() -> None:
+    # The libraries' own threads would overrun a CPU quota, and each would keep freed memory.
+    cv2.setNumThreads(1)
+    pi_heif.options.DECODE_THREADS = 0  # on the calling thread
+    AvifImagePlugin.DEFAULT_MAX_THREADS = 1
+    if platform.libc_ver()[0] == "glibc":
+        # Handing each photo's memory back, only to ask for it again, costs a twentieth of the time.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)
+        mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES)
