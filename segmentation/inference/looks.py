@@ -19,7 +19,7 @@ from segmentation.patches import Array, Patch, Window, join_labels, split_labels
 MAX_STRETCH = 0.15
 SMALL_VIEW_PX = 160
 MIRRORS = ((-1, 1), (1, -1), (-1, -1))
-MIRROR_SIDE_PX, MIRROR_MARGIN_PX = 192, 10
+MIRROR_SIDE_PX, MIRROR_MARGIN_PX = 160, 10
 HINT_ODDS = -2.3
 MOST_HINTS = 6
 SPECK_PX = 12
