@@ -18,9 +18,8 @@ BAND_SHARE = 0.04
 MIN_BAND_PX = 2.0
 LARGE_COIN_PX = 12_000
 
-Sides = tuple[
-    bool, bool, bool, bool
-]  # whether a box's top, bottom, left and right are off the frame
+# Whether the picture goes on past a box's top, bottom, left and right.
+Sides = tuple[bool, bool, bool, bool]
 
 
 def band_width(patch: Patch) -> float:

@@ -27,7 +27,7 @@ class Picture(Page):
     _kept: dict[int, Array] | None = None
 
     def decode(self, step: int = 1) -> Image.Image:
-        """The pixels as stored; a JPEG at 1/2, 1/4 or 1/8 of its size if `step` says so."""
+        """The pixels as stored; a JPEG at 1/2 or 1/4 of its size if `step` says so."""
         with explained():
             image = self.header
             if self.scales_while_decoding:

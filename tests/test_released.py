@@ -9,22 +9,29 @@ from segmentation import Segmenter
 from segmentation.training.fit import resume
 from segmentation.training.run import Run
 
-RELEASES = pytest.mark.parametrize(
-    "release", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda path: path.name
-)
+RELEASED = Path(__file__).with_name("released")
 
 
-@RELEASES
-@pytest.mark.parametrize("name", ["model.onnx", "model.int8.onnx"])
-def test_a_released_model_file_runs(release, name, tray):
-    network = Segmenter(release / name).network
+def each(pattern):
+    paths = sorted(RELEASED.glob(pattern))
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.name}")
+
+
+@each("*/*.onnx")
+def test_a_released_model_file_runs(path, tray):
+    network = Segmenter(path).network
     assert (network.info.alpha, network.classes(tray).shape) == (0.3, tray.shape[:2])
 
 
+def test_a_format_2_file_still_finds_the_coins(tray):
+    segmenter = Segmenter(RELEASED / "format-2/model.int8.onnx")
+    assert (segmenter.network.info.format_version, segmenter.segment(tray).count) == (2, 6)
+
+
 @pytest.mark.trains
-@RELEASES
-def test_a_run_that_a_release_began_can_be_finished(release, tmp_path):
-    run = Run(shutil.copytree(release / "run", tmp_path / "run"))
+@each("*/run")
+def test_a_run_that_a_release_began_can_be_finished(path, tmp_path):
+    run = Run(shutil.copytree(path, tmp_path / "run"))
     (first,) = run.history()
     assert resume(run.folder).exists()
     assert [row["epoch"] for row in run.history()] == [0, 1] and run.history()[0] == first

@@ -25,7 +25,7 @@ from segmentation.patches import Array
 
 OVERVIEW_SIDE = 384
 DISTANT_SIDE = 96  # for coins that fill much of the frame
-SWEEP_SIDE = 1024  # for a photo in which the overview finds nothing
+SWEEP_SIDE = 1024  # a sweep this large is always affordable
 TINY_PX = 16  # in the overview, which can overlook whole heaps of such coins
 FEWEST_TINY = 3
 SWEEP_PX = 34  # enough to find a coin, and to settle a lone one
