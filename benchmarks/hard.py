@@ -10,9 +10,9 @@ from benchmarks.speed import alternate
 ROUNDS, REQUESTS = 3, 12
 
 
-def saved_as(jpeg, kind, **options):
+def saved_as(jpeg, kind):
     file = io.BytesIO()
-    Image.open(io.BytesIO(jpeg)).save(file, kind, **options)
+    Image.open(io.BytesIO(jpeg)).save(file, kind)
     return file.getvalue()
 
 

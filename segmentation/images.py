@@ -71,7 +71,7 @@ class Picture(Page):
 
     @property
     def _is_plain(self) -> bool:
-        """Whether OpenCV gives Pillow's pixels. It then takes half the memory, and less time."""
+        """Whether OpenCV gives Pillow's pixels. It then takes less memory and time."""
         header = self.header
         return (
             header.format in ("JPEG", "MPO", "WEBP")

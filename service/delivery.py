@@ -31,8 +31,8 @@ class Delivery(Response):
         size = len(self.body)
         # A reply that is left unfinished makes the server close the connection.
         with self._admission.holding(size), suppress(TimeoutError):
-            start = {"type": "http.response.start", "status": 200, "headers": self.raw_headers}
-            await self._send(send, start)
+            start = {"type": "http.response.start", "status": self.status_code}
+            await self._send(send, start | {"headers": self.raw_headers})
             for at in range(0, size or 1, PIECE_BYTES):
                 piece, more = self.body[at : at + PIECE_BYTES], at + PIECE_BYTES < size
                 await self._send(

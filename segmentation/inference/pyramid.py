@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from segmentation.images import Picture
+from segmentation.images import Picture, reduce
 from segmentation.patches import Array
 from segmentation.timing import stage
 
@@ -56,8 +56,7 @@ class Pyramid:
         level = self._levels[max((s for s in self._levels if s <= step), default=self.finest.step)]
         while level.step < step and min(level.rgb.shape[:2]) > 1:
             height, width = (side // 2 for side in level.rgb.shape[:2])
-            even = level.rgb[: 2 * height, : 2 * width]
-            half = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+            half = reduce(level.rgb[: 2 * height, : 2 * width], 2)
             level = self._levels[2 * level.step] = Level(half, 2 * level.step, level.origin)
         return level
 
