@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 from joblib import cpu_count
 
-from segmentation.datasets.trays import draw_tray, grid
+from segmentation.datasets.synthetic.trays import draw_tray, grid
 
 CORES = cpu_count()
 COINSEG = [sys.executable, "-m", "segmentation"]

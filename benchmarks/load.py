@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import CORES, OURS, as_jpeg, running, sheet
-from segmentation.datasets.synth import draw_photos
+from segmentation.datasets.synthetic.folders import draw_photos
 
 
 def overload(server, title, path, photos, clients):

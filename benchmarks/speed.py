@@ -12,9 +12,9 @@ import cyclopts
 
 from benchmarks import textbook
 from benchmarks.harness import COINSEG, CORES, HOUGH, OURS, as_jpeg, running
-from segmentation.datasets.synth import draw_photos
+from segmentation.datasets.synthetic.folders import draw_photos
 from segmentation.files import find_images
-from segmentation.images import open_image
+from segmentation.imaging.decoding import open_image
 
 
 def row(work, ours, theirs, ratio):

@@ -7,9 +7,9 @@ import cyclopts
 
 from benchmarks.harness import as_jpeg
 from segmentation import Segmenter
-from segmentation.datasets.synth import draw_photos
+from segmentation.datasets.synthetic.folders import draw_photos
 from segmentation.files import find_images
-from segmentation.images import open_image
+from segmentation.imaging.decoding import open_image
 
 CHANGES = {
     "Flipped": lambda rgb: cv2.flip(rgb, 1),

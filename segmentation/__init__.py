@@ -10,10 +10,10 @@ os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 
 if TYPE_CHECKING:
     from segmentation.errors import CoinsegError
-    from segmentation.inference.segmenter import Segmenter
     from segmentation.options import Options
     from segmentation.outputs import render
     from segmentation.result import Coin, Result
+    from segmentation.segmenter import Segmenter
 
 __all__ = ["Coin", "CoinsegError", "Options", "Result", "Segmenter", "render"]
 
@@ -23,7 +23,7 @@ _HOMES = {
     "CoinsegError": "errors",
     "Options": "options",
     "Result": "result",
-    "Segmenter": "inference.segmenter",
+    "Segmenter": "segmenter",
     "render": "outputs",
 }
 

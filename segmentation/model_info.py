@@ -13,7 +13,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from segmentation.classes import CLASS_NAMES
+from segmentation.geometry.classes import CLASS_NAMES
 
 METADATA_KEY = "coinseg"
 FLOAT_FORMAT, BYTE_FORMAT = 1, 2

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
-from segmentation.denominations import parse_denominations
 from segmentation.errors import OptionError
+from segmentation.measuring.currencies import parse_denominations
 
 Device = Literal["auto", "cpu", "cuda"]
 Layout = Literal["auto", "in-place", "mirrored", "flipped"]

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from segmentation.classes import paint_classes
-from segmentation.denominations import total
-from segmentation.images import Picture
+from segmentation.geometry.classes import paint_classes
+from segmentation.geometry.patches import Array, Patch, Shape, join_labels
+from segmentation.imaging.decoding import Picture
+from segmentation.measuring.currencies import total
 from segmentation.options import Options
-from segmentation.patches import Array, Patch, Shape, join_labels
 
 DOUBTFUL_SCORE = 0.9
 

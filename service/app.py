@@ -17,14 +17,14 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
 from starlette.requests import ClientDisconnect
 
-from segmentation import limits
 from segmentation.errors import CoinsegError, ImageError, PagesError, TooLargeError
+from segmentation.imaging import limits
 from segmentation.options import explain
 from service.admission import Admission
 from service.observe import Metrics, Observe
+from service.pool import ClientGoneError, WorkerLostError, Workers
 from service.routes import image_routes
 from service.settings import Settings
-from service.workers import ClientGoneError, WorkerLostError, Workers
 
 PAGE = Path(__file__).with_name("page")
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"

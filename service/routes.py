@@ -11,10 +11,10 @@ from service import uploads
 from service.admission import Admission
 from service.delivery import Delivery
 from service.observe import Metrics
+from service.pool import Workers
 from service.schemas import IMAGE_BODY, BundleQuery, MaskQuery, replies
 from service.settings import Settings
-from service.work import Order
-from service.workers import Workers
+from service.worker import Order
 
 Handler = Callable[..., Awaitable[Response]]
 COPIES_OF_AN_UPLOAD = 2  # here, and in the worker

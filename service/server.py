@@ -2,8 +2,8 @@
 
 import logging
 
+from service.pool import Workers, log
 from service.settings import Settings
-from service.workers import Workers, log
 
 SHUTDOWN_SECONDS = 60
 

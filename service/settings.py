@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
-from segmentation.limits import MAX_BYTES, MAX_PIXELS
+from segmentation.imaging.limits import MAX_BYTES, MAX_PIXELS
 from segmentation.options import Device
 
 

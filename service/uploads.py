@@ -12,7 +12,7 @@ from python_multipart import create_form_parser
 from python_multipart.exceptions import FormParserError
 
 from segmentation.errors import OptionError, TooLargeError
-from segmentation.pages import Page
+from segmentation.imaging.pages import Page
 from service.settings import Settings
 
 MOST_PARTS = 16

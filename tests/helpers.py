@@ -10,7 +10,7 @@ import httpx
 import numpy as np
 from PIL import Image
 
-from segmentation.datasets.trays import draw_tray
+from segmentation.datasets.synthetic.trays import draw_tray
 
 COINSEG = [sys.executable, "-m", "segmentation"]
 # At 5 px a mm these are 2 euro, 1 cent, 1 euro, 2 cent, 20 cent and a coin of no currency.

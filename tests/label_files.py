@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from segmentation.classes import PALETTE, paint_classes
-from segmentation.patches import Patch, join_labels
+from segmentation.geometry.classes import PALETTE, paint_classes
+from segmentation.geometry.patches import Patch, join_labels
 
 
 def put(path, content):

@@ -11,17 +11,17 @@ from joblib import cpu_count
 from PIL import Image
 
 from segmentation import render
-from segmentation.datasets.crops import Crops
 from segmentation.datasets.formats import read_dataset
-from segmentation.datasets.materials import Materials
 from segmentation.datasets.photo import Scene
-from segmentation.datasets.synth import draw_photos, write_scenes
-from segmentation.datasets.trays import circle, draw_tray
+from segmentation.datasets.sampling.crops import Crops
+from segmentation.datasets.synthetic.folders import draw_photos, write_scenes
+from segmentation.datasets.synthetic.materials import Materials
+from segmentation.datasets.synthetic.trays import circle, draw_tray
 from segmentation.errors import DatasetError
 from segmentation.evaluation.matching import match
 from segmentation.evaluation.photos import score_photos, summarise
-from segmentation.inference.segmenter import describe
 from segmentation.result import Region
+from segmentation.segmenter import describe
 from tests import label_files
 from tests.helpers import encoded, iou
 from tests.label_files import WRITERS, labels_of, put

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from segmentation import CoinsegError, render
-from segmentation.images import open_image
+from segmentation.imaging.decoding import open_image
 from tests.helpers import decoded, encoded, iou
 
 # The turn that stores an upright image under each EXIF orientation.

@@ -10,15 +10,15 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
 from segmentation import render
-from segmentation.classes import PALETTE
-from segmentation.datasets.trays import circle, draw_tray, grid
+from segmentation.datasets.synthetic.trays import circle, draw_tray, grid
 from segmentation.errors import OptionError
-from segmentation.images import open_image
-from segmentation.inference.segmenter import describe
+from segmentation.geometry.classes import PALETTE
+from segmentation.imaging.decoding import open_image
+from segmentation.measuring.pairing import pair_coins
 from segmentation.options import OUTPUT_NAMES, Options
 from segmentation.outputs.png import classes_png, pixels_png
-from segmentation.pairing import pair_coins
 from segmentation.result import Region
+from segmentation.segmenter import describe
 from tests.helpers import SIX, coinseg, csv_rows, decoded, encoded
 
 BLUE = (40, 70, 120)

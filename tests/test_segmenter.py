@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from segmentation import CoinsegError, Segmenter, pretrained, render
-from segmentation.datasets.trays import circle, draw_tray, grid
-from segmentation.inference.instances import find_instances
-from segmentation.patches import Patch, join_labels
+from segmentation.datasets.synthetic.trays import circle, draw_tray, grid
+from segmentation.finding.instances import find_instances
+from segmentation.geometry.patches import Patch, join_labels
 from tests.helpers import SIX, encoded, iou
 
 BLUE = (40, 70, 120)
@@ -144,7 +144,7 @@ def test_averaging_mirror_images_moves_no_outline(segmenter, monkeypatch):
     discs = [(103, 90, 61), (163, 95, 59), (610, 333, 66), (655, 380, 64), (1150, 640, 60)]
     photo = draw_tray((701, 1203), discs, 1, BLUE)
     plain = segmenter.segment(photo)
-    monkeypatch.setattr("segmentation.inference.search.UNDECIDED", (-99, 99))
+    monkeypatch.setattr("segmentation.finding.search.UNDECIDED", (-99, 99))
     averaged = segmenter.segment(photo)
     assert [coin.score for coin in averaged.coins] != [coin.score for coin in plain.coins]
     assert centres(averaged) == pytest.approx(np.array(discs)[:, :2], abs=0.5)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from segmentation import pretrained, render
-from segmentation.datasets.trays import draw_tray, grid
+from segmentation.datasets.synthetic.trays import draw_tray, grid
 from tests.helpers import Service, coinseg, csv_rows, decoded, encoded, wait_until
 from tests.test_images import png_header
 

@@ -12,7 +12,12 @@ from tests.helpers import coinseg
 
 ROOT = Path(__file__).parent.parent
 # Each part may import the shared ground and the parts before it.
-ORDER = ["inference", "outputs", "datasets", "batch", "evaluation", "training", "cli"]
+ORDER = [
+    "geometry", "imaging", "edges", "finding", "measuring", "given", "segmenter", "outputs",
+    "datasets", "batch", "evaluation", "training", "cli",
+]  # fmt: skip
+# The public types are made of arrays, pictures and currencies.
+RANK_AS = {"options": "measuring", "result": "measuring", "model_info": "geometry"}
 FOR_TRAINING = {"tensorflow", "keras", "tf2onnx"}
 
 
@@ -30,11 +35,11 @@ def rank(part):
 
 def test_imports_run_one_way():
     for path in ROOT.glob("segmentation/**/*.py"):
-        part = path.relative_to(ROOT).parts[1]
+        part = path.relative_to(ROOT).parts[1].removesuffix(".py")
         for top, *rest in imports(path) if not part.startswith("__") else []:
             assert top not in FOR_TRAINING or part == "training", path
             assert top not in ("service", "fastapi") or path.name == "serve.py", path
-            assert top != "segmentation" or rank(rest[0]) <= rank(part), path
+            assert top != "segmentation" or rank(rest[0]) <= rank(RANK_AS.get(part, part)), path
 
 
 def without_training(script):
@@ -50,7 +55,7 @@ def without_training(script):
 def test_serving_and_segmenting_need_no_training_library():
     done = without_training(
         "import service.app, segmentation.batch.job, segmentation.evaluation.report, "
-        "segmentation.datasets.synth"
+        "segmentation.datasets.synthetic.folders"
     )
     assert done.returncode == 0, done.stderr
 

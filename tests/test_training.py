@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from segmentation import Segmenter, pretrained
-from segmentation.datasets.synth import write_scenes
+from segmentation.datasets.synthetic.folders import write_scenes
 from segmentation.errors import CoinsegError, ModelError
 from segmentation.train_settings import TrainSettings
 from segmentation.training import quantise

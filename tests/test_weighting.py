@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from segmentation import Segmenter
-from segmentation.datasets.materials import Materials
-from segmentation.datasets.scenes import draw_scene
-from segmentation.datasets.targets import make_targets
+from segmentation.datasets.sampling.targets import make_targets
+from segmentation.datasets.synthetic.materials import Materials
+from segmentation.datasets.synthetic.scenes import draw_scene
 from segmentation.evaluation.pixels import count_pixels, pixel_scores
 from segmentation.train_settings import TrainSettings
 from segmentation.training.fit import train

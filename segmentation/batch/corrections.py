@@ -17,7 +17,7 @@ from segmentation.datasets.formats.folder import (
 )
 from segmentation.datasets.photo import stack_labels
 from segmentation.errors import DatasetError
-from segmentation.patches import Array, Patch, Shape, split_labels, trace
+from segmentation.geometry.patches import Array, Patch, Shape, split_labels, trace
 from segmentation.result import Region
 
 UNCOVERED = 0.99

@@ -8,7 +8,7 @@ from PIL import Image, UnidentifiedImageError
 
 from segmentation.errors import OptionError
 from segmentation.files import IMAGE_SUFFIXES, is_results, walk
-from segmentation.pages import FORMATS
+from segmentation.imaging.pages import FORMATS
 
 
 def find_inputs(paths: Sequence[Path]) -> dict[Path, str]:

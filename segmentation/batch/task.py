@@ -14,12 +14,12 @@ from segmentation.batch.corrections import corrected_regions
 from segmentation.datasets.formats.coco import Entry
 from segmentation.errors import CoinsegError, OptionError
 from segmentation.files import RECORD, RESULTS_SUFFIX, is_results
-from segmentation.images import Picture, read_file
-from segmentation.inference.segmenter import Segmenter, describe
+from segmentation.imaging.decoding import Picture, read_file
 from segmentation.options import Device, Options
 from segmentation.outputs import coco, dump_json, render, tables
 from segmentation.result import Result
-from segmentation.worker import tune_process
+from segmentation.segmenter import Segmenter, describe
+from segmentation.tuning import tune_process
 
 SCRATCH = ".scratch"
 RECORD_VERSION = 1

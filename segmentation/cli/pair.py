@@ -37,8 +37,8 @@ def pair(
     """
     from segmentation import Result, Segmenter
     from segmentation.files import require_empty, write_whole
+    from segmentation.measuring.pairing import pair_coins
     from segmentation.outputs.pairs import pair_files
-    from segmentation.pairing import pair_coins
 
     def read(path: Path, own: Options) -> Result:
         try:

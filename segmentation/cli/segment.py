@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from pydantic import NonNegativeInt, PositiveInt
 
-from segmentation.denominations import total
+from segmentation.measuring.currencies import total
 from segmentation.options import Device, Options, parse_outputs
 
 app = App()

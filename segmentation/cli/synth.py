@@ -25,7 +25,7 @@ def synth(
         seed: The same seed gives the same scenes.
         materials: A folder of faces/, backgrounds/ and no-coins/; without it all is drawn.
     """
-    from segmentation.datasets.synth import write_scenes
+    from segmentation.datasets.synthetic.folders import write_scenes
 
     write_scenes(out, count, size, seed, materials)
     print(f"Wrote {count} scenes to {out}.")

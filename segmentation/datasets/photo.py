@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segmentation.errors import CoinsegError, DatasetError
-from segmentation.images import open_image
-from segmentation.patches import Array, Patch, Shape, split_labels
+from segmentation.geometry.patches import Array, Patch, Shape, split_labels
+from segmentation.imaging.decoding import open_image
 
 UNKNOWN = -1
 

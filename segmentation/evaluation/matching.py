@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from segmentation.datasets.photo import UNKNOWN
-from segmentation.inference.measure import TOUCH_GAP
-from segmentation.patches import Array, Patch, split_labels, widen
+from segmentation.geometry.patches import Array, Patch, split_labels, widen
+from segmentation.measuring.sizes import TOUCH_GAP
 from segmentation.result import Result
 
 FOUND_IOU = 0.5

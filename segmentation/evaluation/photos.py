@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from segmentation.classes import CONTACT
 from segmentation.datasets.photo import LabelledPhoto, Scene, coin_size, rescale
-from segmentation.datasets.targets import make_targets
+from segmentation.datasets.sampling.targets import make_targets
 from segmentation.evaluation.matching import Matching, match
 from segmentation.evaluation.pixels import count_pixels, pixel_scores
-from segmentation.inference.search import OVERVIEW_SIDE
-from segmentation.inference.segmenter import Segmenter
-from segmentation.inference.sightings import IDEAL_PX
-from segmentation.patches import Array
+from segmentation.finding.search import OVERVIEW_SIDE
+from segmentation.finding.sightings import IDEAL_PX
+from segmentation.geometry.classes import CONTACT
+from segmentation.geometry.patches import Array
 from segmentation.result import DOUBTFUL_SCORE
+from segmentation.segmenter import Segmenter
 
 IOU_THRESHOLDS = (0.5, 0.75, 0.9)
 LARGEST_VIEW_PX = 2048

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from segmentation.classes import BACKGROUND, BORDER, CLASS_NAMES, COIN, CONTACT, IGNORE
-from segmentation.patches import Array
+from segmentation.geometry.classes import BACKGROUND, BORDER, CLASS_NAMES, COIN, CONTACT, IGNORE
+from segmentation.geometry.patches import Array
 
 TABLE_SHAPE = (CONTACT + 1, len(CLASS_NAMES))
 

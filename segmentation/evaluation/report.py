@@ -8,9 +8,9 @@ import numpy as np
 
 from segmentation.evaluation.photos import PhotoScore, summarise
 from segmentation.files import write_whole
-from segmentation.inference.segmenter import Segmenter
+from segmentation.geometry.patches import split_labels
 from segmentation.outputs import pictures
-from segmentation.patches import split_labels
+from segmentation.segmenter import Segmenter
 
 TRUE_COLOUR = (255, 0, 255)
 

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from segmentation.patches import Array
+from segmentation.geometry.patches import Array
 from segmentation.result import Coin, Result
 
 TOLERANCE = 0.001  # of the diameter: few enough corners to drag by hand

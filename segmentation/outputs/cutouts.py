@@ -9,13 +9,13 @@ import numpy as np
 from PIL import ImageColor
 
 from segmentation.errors import TooLargeError
-from segmentation.images import reduce
-from segmentation.limits import MAX_CUTOUT_PIXELS
-from segmentation.masters import Master, read_master
+from segmentation.geometry.patches import Array, Patch
+from segmentation.imaging.decoding import reduce
+from segmentation.imaging.limits import MAX_CUTOUT_PIXELS
+from segmentation.imaging.masters import Master, read_master
 from segmentation.options import Options
 from segmentation.outputs.pictures import draw_rings
 from segmentation.outputs.png import pixels_png
-from segmentation.patches import Array, Patch
 from segmentation.result import Coin, Result
 
 FINE_SIDE = 6000  # outlines are drawn up to four times finer, within this many pixels

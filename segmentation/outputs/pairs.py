@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from segmentation.masters import Master, read_master
+from segmentation.geometry.patches import Array
+from segmentation.imaging.masters import Master, read_master
+from segmentation.measuring.pairing import Pairing
 from segmentation.outputs import File, pictures
 from segmentation.outputs.cutouts import cut_out, encode_cutout
 from segmentation.outputs.tables import Row, as_csv
-from segmentation.pairing import Pairing
-from segmentation.patches import Array
 from segmentation.result import Coin, Result
 
 COLUMNS = ("picture", "obverse_id", "reverse_id", "diameter_px", "diameter_mm", "name")

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from segmentation.inference.pyramid import Pyramid
+from segmentation.geometry.patches import Array
+from segmentation.imaging.pyramid import Pyramid
 from segmentation.outputs.png import classes_png, pixels_png
-from segmentation.patches import Array
 from segmentation.result import Coin, Result
 
 PREVIEW_SIDE = 1600

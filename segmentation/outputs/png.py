@@ -8,8 +8,8 @@ from isal import isal_zlib
 from PIL import Image
 from PIL.PngImagePlugin import putchunk
 
-from segmentation.classes import PALETTE
-from segmentation.patches import Array
+from segmentation.geometry.classes import PALETTE
+from segmentation.geometry.patches import Array
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_TYPES, PALETTE_TYPE = {1: 0, 2: 4, 3: 2, 4: 6}, 3  # by channels

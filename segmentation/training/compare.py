@@ -11,13 +11,13 @@ import keras
 from pydantic import ValidationError
 
 from segmentation.datasets.formats import read_dataset
-from segmentation.datasets.synth import write_scenes
+from segmentation.datasets.synthetic.folders import write_scenes
 from segmentation.errors import OptionError
 from segmentation.evaluation.photos import Summary, score_photos, summarise
 from segmentation.evaluation.report import table
 from segmentation.files import write_whole
-from segmentation.inference.segmenter import Segmenter
 from segmentation.options import explain
+from segmentation.segmenter import Segmenter
 from segmentation.train_settings import TrainSettings
 from segmentation.training import fit
 from segmentation.training.losses import make_loss

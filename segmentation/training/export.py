@@ -11,8 +11,8 @@ import tf2onnx
 
 from segmentation.errors import ModelError
 from segmentation.files import replacing
+from segmentation.geometry.patches import Array
 from segmentation.model_info import METADATA_KEY, ModelInfo
-from segmentation.patches import Array
 
 OUTPUTS = ["logits", "votes"]
 CHECK_SIZES = ((96, 128), (157, 75))

@@ -6,14 +6,14 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from segmentation.classes import BACKGROUND, COIN
-from segmentation.datasets.crops import Batch, Crops
 from segmentation.datasets.formats import read_dataset
-from segmentation.datasets.materials import Materials
 from segmentation.datasets.photo import LabelledPhoto
+from segmentation.datasets.sampling.crops import Batch, Crops
+from segmentation.datasets.synthetic.materials import Materials
 from segmentation.errors import DatasetError, TrainingError
 from segmentation.files import require_empty
-from segmentation.patches import Array
+from segmentation.geometry.classes import BACKGROUND, COIN
+from segmentation.geometry.patches import Array
 from segmentation.train_settings import TrainSettings
 from segmentation.training import report
 from segmentation.training.callbacks import learning_rate, make_callbacks

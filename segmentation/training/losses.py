@@ -8,8 +8,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from segmentation.classes import BORDER, CLASS_NAMES, CONTACT, IGNORE
 from segmentation.errors import TrainingError
+from segmentation.geometry.classes import BORDER, CLASS_NAMES, CONTACT, IGNORE
 from segmentation.training.layers import Tensor, register
 from segmentation.training.plugins import load_plugin
 

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from segmentation.classes import BACKGROUND, BORDER, CLASS_NAMES, COIN, IGNORE
 from segmentation.evaluation.pixels import TABLE_SHAPE, pixel_scores
+from segmentation.geometry.classes import BACKGROUND, BORDER, CLASS_NAMES, COIN, IGNORE
 from segmentation.training.layers import Tensor, register
 from segmentation.training.losses import one_hot
 from segmentation.training.plugins import load_plugin

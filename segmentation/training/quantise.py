@@ -8,14 +8,14 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
-from segmentation.datasets.crops import Crops
 from segmentation.datasets.formats import read_dataset
-from segmentation.datasets.materials import Materials
+from segmentation.datasets.sampling.crops import Crops
+from segmentation.datasets.synthetic.materials import Materials
 from segmentation.errors import ModelError
 from segmentation.files import replacing
-from segmentation.inference.network import Network
+from segmentation.finding.network import Network
+from segmentation.geometry.patches import Array
 from segmentation.model_info import BYTE_FORMAT, PIXEL_MEAN, PIXEL_SPREAD
-from segmentation.patches import Array
 from segmentation.training.export import save_model
 from segmentation.training.streamline import as_core_input, core_of, with_ends
 

@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from segmentation.classes import BORDER, IGNORE, PALETTE
-from segmentation.datasets.crops import Batch
 from segmentation.datasets.photo import LabelledPhoto
+from segmentation.datasets.sampling.crops import Batch
 from segmentation.evaluation.photos import score_photos, summarise
 from segmentation.evaluation.report import table
-from segmentation.inference.segmenter import Segmenter
+from segmentation.geometry.classes import BORDER, IGNORE, PALETTE
+from segmentation.segmenter import Segmenter
 from segmentation.training.run import Run
 
 History = list[dict[str, Any]]

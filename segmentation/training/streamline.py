@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from segmentation.classes import CLASS_NAMES
+from segmentation.geometry.classes import CLASS_NAMES
+from segmentation.geometry.patches import Array
 from segmentation.model_info import PIXEL_MEAN, PIXEL_SPREAD, VOTE_STRIDE
-from segmentation.patches import Array
 
 GROUP = 4  # pixels; onnxruntime's fast int8 kernels need channels in fours
 CLASSES = len(CLASS_NAMES)

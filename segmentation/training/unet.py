@@ -2,7 +2,7 @@
 
 import keras
 
-from segmentation.classes import CLASS_NAMES
+from segmentation.geometry.classes import CLASS_NAMES
 from segmentation.model_info import PIXEL_MEAN, PIXEL_SPREAD, VOTE_STRIDE
 from segmentation.training.layers import CellsToPixels, Conv, PadToStride, Tensor
 

@@ -12,7 +12,7 @@ import numpy as np
 from segmentation.datasets.formats.folder import BOXES_ONLY, Folder, reading, require_shape
 from segmentation.datasets.photo import LabelledPhoto, polygon, stack_labels
 from segmentation.errors import DatasetError
-from segmentation.patches import Array, Patch, Shape, split_labels
+from segmentation.geometry.patches import Array, Patch, Shape, split_labels
 
 Document = dict[str, Any]
 

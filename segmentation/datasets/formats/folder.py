@@ -14,7 +14,7 @@ from typing import Any
 
 from segmentation.errors import DatasetError
 from segmentation.files import IMAGE_SUFFIXES, walk
-from segmentation.patches import Shape
+from segmentation.geometry.patches import Shape
 
 BOXES_ONLY = (
     "has a box where an outline is needed. Boxes would teach square coins: export polygons or "

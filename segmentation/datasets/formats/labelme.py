@@ -10,7 +10,7 @@ import numpy as np
 from segmentation.datasets.formats.folder import BOXES_ONLY, Folder, reading, require_shape
 from segmentation.datasets.photo import LabelledPhoto, polygon, stack_labels
 from segmentation.errors import DatasetError
-from segmentation.patches import Array, Patch, Shape
+from segmentation.geometry.patches import Array, Patch, Shape
 
 IGNORE_LABEL = "__ignore__"
 _TURNS = np.linspace(0, 2 * np.pi, 180, endpoint=False)

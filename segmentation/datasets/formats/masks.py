@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from segmentation.classes import BORDER, COIN, IGNORE, PALETTE
 from segmentation.datasets.formats.folder import Folder, require_shape
 from segmentation.datasets.photo import UNKNOWN, LabelledPhoto
 from segmentation.errors import CoinsegError, DatasetError
-from segmentation.images import open_image, turn_upright
-from segmentation.patches import Array, Patch, Shape, split_labels
+from segmentation.geometry.classes import BORDER, COIN, IGNORE, PALETTE
+from segmentation.geometry.patches import Array, Patch, Shape, split_labels
+from segmentation.imaging.decoding import open_image, turn_upright
 
 MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "segmentationobject")
 MASK_ENDING = re.compile(r"[-_.]mask$", re.IGNORECASE)

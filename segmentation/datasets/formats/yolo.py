@@ -9,7 +9,7 @@ import yaml
 from segmentation.datasets.formats.folder import BOXES_ONLY, Folder, reading
 from segmentation.datasets.photo import LabelledPhoto, polygon, stack_labels
 from segmentation.errors import DatasetError
-from segmentation.patches import Array, Shape
+from segmentation.geometry.patches import Array, Shape
 
 NAME_LISTS = ("classes.txt", "obj.names")
 

@@ -1,0 +1,1 @@
+"""From photos and scenes to batches for the U-Net."""

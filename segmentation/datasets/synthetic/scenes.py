@@ -1,0 +1,181 @@
+"""Synthetic scenes: coins that touch, overlap and heap up, among things that are not coins."""
+
+from collections.abc import Sequence
+from typing import SupportsIndex
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from segmentation.datasets.photo import UNKNOWN, Scene
+from segmentation.datasets.synthetic import sprites, surfaces
+from segmentation.datasets.synthetic.canvas import Canvas, Setting
+from segmentation.datasets.synthetic.materials import Materials, pick, random_view
+from segmentation.datasets.synthetic.sprites import Sprite
+from segmentation.geometry.patches import Array
+
+# Centre distances, as shares of the distance at which two coins just touch.
+APART, TOUCHING, OVERLAPPING, HEAPED = (1.05, 2.2), (0.98, 1.04), (0.5, 1.0), (0.25, 0.8)
+SCATTERED, STACKED = (1.5, 7.0), (0.12, 0.4)
+SLIVER = 0.09  # a coin that shows less than this share of itself is left unlabelled
+
+
+def draw_scene(rng: Generator, materials: Materials, side: int, size: float) -> Scene:
+    """A square scene whose coins are about `size` pixels across."""
+    if materials.mined and rng.random() < 0.07:
+        rgb = cv2.resize(pick(rng, materials.mined), (side, side))
+    else:
+        rgb = _marked_background(rng, materials, side, size, rng.choice([0, 0, 0, 1, 1, 2]))
+    empty = Scene(rgb, np.zeros((side, side), np.int32))
+    return add_coins(rng, materials, empty, size, materials.purse(rng), rng.random() < 0.4)
+
+
+def draw_decoy(rng: Generator, materials: Materials, side: int) -> Array:
+    """A picture with no coins, but with things of a coin's size, as a close look shows them."""
+    size, kind = rng.uniform(24, 76), rng.random()
+    if materials.negatives and kind < 0.35:
+        return random_view(rng, pick(rng, materials.negatives), side)
+    if kind < 0.5:
+        small = _marked_background(rng, materials, side // 3, size / 3, rng.integers(3))
+        return cv2.resize(small, (side, side))
+    with_props = kind > 0.75
+    rgb = _marked_background(rng, materials, side, size, 0 if with_props else rng.integers(1, 3))
+    setting = Setting.random(rng, tilt=rng.random() < 0.35)
+    canvas = Canvas(rng, rgb, np.zeros((side, side), np.int32), setting)
+    for _ in range(side // 30 * with_props):
+        _add_prop(canvas, pick(rng, materials.props), size * rng.uniform(0.7, 1.3))
+    return rgb
+
+
+def _marked_background(
+    rng: Generator, materials: Materials, side: int, size: float, marks: SupportsIndex
+) -> Array:
+    rgb = materials.background(rng, side)
+    for _ in range(marks if materials.decoys else 0):
+        surfaces.mark(rng, rgb, size)
+    return rgb
+
+
+def add_coins(
+    rng: Generator,
+    materials: Materials,
+    scene: Scene,
+    size: float,
+    purse: Sequence[Sprite],
+    tilt: bool = False,
+) -> Scene:
+    """Paste coins from `purse` over a scene, in place."""
+    side = len(scene.rgb)
+    had_coins = bool(scene.labels.any())
+    canvas = Canvas(rng, scene.rgb, scene.labels, Setting.random(rng, tilt=tilt))
+    for _ in range(rng.choice([0, 0, 1, 2, 3, 6]) * materials.decoys):
+        _add_prop(canvas, pick(rng, materials.props), size * rng.uniform(0.6, 1.6))
+
+    room = (side / size) ** 2 / np.linalg.det(canvas.setting.view)
+    count = min(40, round(room * rng.uniform(0.05, 0.3 if had_coins else 0.95)) + 1)
+    # Without lone coins, the network learns that a round thing by itself is a decoy.
+    if lone := rng.random() < 0.22:
+        count = min(count, int(rng.integers(1, 6)))
+    palette = _palette(rng, scene.rgb, keep=had_coins)
+    laid = _lay_out(rng, count, size, side, canvas.setting.view, lone)
+    if in_rows := not had_coins and size < side / 3 and rng.random() < 0.18:
+        laid = _in_rows(rng, size, side)
+    if (in_rows or lone) and not had_coins and rng.random() < 0.25 * materials.decoys:
+        holder, width = pick(rng, materials.holders), size * rng.uniform(1.15, 1.6)
+        for centre, diameter, _ in laid:
+            shifted = centre + rng.uniform(-0.3, 0.3, 2) * (width - diameter)
+            canvas.paste(holder, shifted, width, colour=holder.colour, coin=False)
+        laid = [place for place in laid if rng.random() < 0.8]
+    for centre, diameter, leaning in laid:
+        face = pick(rng, purse)
+        colour = (pick(rng, palette) if palette else face.colour) * np.exp(rng.normal(0, 0.1))
+        if rng.random() < 0.1:
+            colour = pick(rng, sprites.MIRRORED) * rng.uniform(0.85, 1.1, 3) ** 0.5
+        canvas.paste(face, centre, diameter, colour=colour, coin=True, leaning=leaning)
+    if size > 40 and rng.random() < 0.1:
+        for _ in range(rng.integers(1, 6)):
+            face, centre = pick(rng, purse), rng.uniform(0, side, 2)
+            if not scene.labels[int(centre[1]), int(centre[0])]:
+                canvas.paste(face, centre, rng.uniform(5, size / 3), colour=face.colour, coin=True)
+    if rng.random() < 0.06 * materials.decoys:
+        _add_prop(canvas, pick(rng, materials.sticks), size * rng.uniform(2, 4))
+    if rng.random() < 0.05 * materials.decoys:
+        surfaces.watermark(rng, scene.rgb, size)
+
+    visible = np.bincount(
+        scene.labels.clip(0).ravel(), minlength=max(canvas.pasted_areas, default=0) + 1
+    )
+    for number, area in canvas.pasted_areas.items():
+        if 0 < visible[number] < SLIVER * area:
+            scene.labels[scene.labels == number] = UNKNOWN
+    return scene
+
+
+def _add_prop(canvas: Canvas, prop: Sprite, size: float) -> None:
+    centre = canvas.rng.uniform(0, len(canvas.rgb), 2)
+    canvas.paste(prop, centre, size, colour=prop.colour * canvas.rng.uniform(0.7, 1.1), coin=False)
+
+
+def _palette(rng: Generator, rgb: Array, *, keep: bool) -> list[Array]:
+    """The coins' colours; none means that each keeps its own. One metal is the hardest to split."""
+    kind = rng.random()
+    if keep or kind < 0.45:
+        return []
+    if kind < 0.52:
+        # The table's colour, but never a vivid one, or plastic would pass for metal.
+        table = np.array(cv2.mean(rgb)[:3]).clip(45, 230)
+        return [np.maximum(table, 0.6 * table.max()) * rng.uniform(0.85, 1.15, 3) ** 0.5]
+    light = rng.uniform(0.55, 1.2)
+    return [sprites.metal(rng) * light for _ in range(rng.choice([1, 1, 3]))]
+
+
+def _in_rows(rng: Generator, size: float, side: int) -> list[tuple[Array, float, bool]]:
+    """A tray's even grid, so that regularity alone does not make a pattern of them."""
+    pitch = size * rng.uniform(1.05, 1.9)
+    across = min(10, int(side / pitch) + 1)
+    cells = np.indices((across, across)).reshape(2, -1).T - (across - 1) / 2
+    places = side / 2 + (cells + rng.uniform(-0.5, 0.5, 2)) * pitch
+    sizes = size * np.exp(-rng.random(len(places)) * rng.choice([0, 0.25]))
+    return [(place, float(diameter), False) for place, diameter in zip(places, sizes, strict=True)]
+
+
+def _lay_out(
+    rng: Generator, count: int, size: float, side: int, view: Array, lone: bool
+) -> list[tuple[Array, float, bool]]:
+    """Each coin's centre in the picture, its diameter, and whether it leans on another."""
+    habits = pick(
+        rng,
+        [
+            (APART,),
+            (APART, TOUCHING),
+            (TOUCHING,),
+            (TOUCHING, OVERLAPPING),
+            (APART, TOUCHING, OVERLAPPING),
+            (OVERLAPPING,),
+            (OVERLAPPING, OVERLAPPING, HEAPED),
+            (TOUCHING, OVERLAPPING, HEAPED),
+            (APART, TOUCHING, OVERLAPPING, STACKED),
+            (APART, APART, STACKED),
+            (APART, STACKED),
+            (APART, HEAPED),
+        ],
+    )
+    if lone:
+        habits = (SCATTERED,)
+    elif size < side / 12 and rng.random() < 0.5:
+        habits = (SCATTERED, APART)
+    radii = size / 2 * np.exp(rng.uniform(-1, 1, count) * rng.choice([0.03, 0.2, 0.3]))
+    places = np.zeros((count, 2))
+    places[0] = rng.uniform(-0.25, 0.25, 2) * side
+    laid = [(view @ places[0] + side / 2, 2 * radii[0], False)]
+    for _ in range(count - 1):
+        n, (near, far), tries = len(laid), pick(rng, habits), 24
+        beside, turn = rng.integers(n, size=tries), rng.uniform(0, 2 * np.pi, tries)
+        reach = (radii[beside] + radii[n]) * rng.uniform(near, far, tries)
+        options = places[beside] + np.column_stack([np.cos(turn), np.sin(turn)]) * reach[:, None]
+        gaps = np.linalg.norm(options[:, None] - places[:n], axis=2) / (radii[:n] + radii[n])
+        in_frame = np.abs(options @ view.T).max(axis=1) < side / 2 + radii[n] * 0.2
+        for best in np.flatnonzero(in_frame & (gaps.min(axis=1) >= near))[:1]:
+            places[n] = options[best]
+            laid.append((view @ places[n] + side / 2, 2 * radii[n], bool(gaps[best].min() < 0.95)))
+    return laid

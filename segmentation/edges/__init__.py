@@ -1,0 +1,1 @@
+"""The edge stage: from rough outlines to true ones."""

@@ -1,0 +1,1 @@
+"""The find stage: from a picture to rough outlines, each with a probability."""

@@ -1,0 +1,1 @@
+"""Patches, rings and the three classes."""

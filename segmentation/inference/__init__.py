@@ -1,1 +1,0 @@
-"""From a picture to its coins, with onnxruntime, OpenCV and NumPy alone."""

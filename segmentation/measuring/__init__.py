@@ -1,0 +1,1 @@
+"""From outlines to coins: sizes, order, scale, names and pairs."""
