@@ -26,7 +26,7 @@ class Options(BaseModel):
     reference: PositiveInt | Literal["largest", "smallest"] | None = None
     """Which coin is the reference: an id, largest or smallest."""
     currency: str | None = Field(None, max_length=4000)
-    """Name coins by size: euro, us, uk, or a list of name:mm:value, as in "1 kr:20.25:1,..."."""
+    """Name and total the coins: euro, us, uk and others, or a list of name:mm:value[:metal]."""
     margin: int = Field(10, ge=0, le=2000)
     """Pixels around each cut-out."""
     background: str = Field("transparent", max_length=40)
@@ -59,8 +59,6 @@ class Options(BaseModel):
             raise ValueError(f"give one scale, not {' and '.join(scales)}")
         if self.reference and not self.reference_mm:
             raise ValueError("reference needs reference_mm, that coin's true diameter")
-        if self.currency and not scales:
-            raise ValueError("currency needs a scale: add dpi, px_per_mm or reference_mm")
         return self
 
 

@@ -20,6 +20,10 @@ class Region:
     pieces: list[Array]  # largest first
     holes: list[Array]
     score: float
+    doubtful: bool = False
+    id: int | None = None  # these three where a user gave them
+    name: str | None = None
+    name_chosen: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,10 @@ class Coin:
     area_mm2: float | None = None
     name: str | None = None
     value: float | None = None
+    name_probability: float | None = None
+    name_doubtful: bool = False
+    runner_up: str | None = None
+    name_chosen: bool = False
 
     @property
     def rings(self) -> list[Array]:

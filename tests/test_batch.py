@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from segmentation import pretrained
-from segmentation.datasets.synthetic.trays import circle
+from segmentation.geometry.polygons import circle
 from tests.helpers import COINSEG, coinseg, csv_rows, encoded, wait_until
 
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from segmentation.datasets.sampling.targets import make_targets
-from segmentation.datasets.synthetic.trays import circle
 from segmentation.geometry.classes import BORDER, COIN, CONTACT, paint_classes
 from segmentation.geometry.patches import Patch, join_labels, split_labels
+from segmentation.geometry.polygons import circle
 
 SHAPE = (120, 160)
 discs = st.lists(st.tuples(st.floats(-10, 170), st.floats(-10, 130), st.floats(6, 90)), max_size=7)

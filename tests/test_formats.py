@@ -16,10 +16,11 @@ from segmentation.datasets.photo import Scene
 from segmentation.datasets.sampling.crops import Crops
 from segmentation.datasets.synthetic.folders import draw_photos, write_scenes
 from segmentation.datasets.synthetic.materials import Materials
-from segmentation.datasets.synthetic.trays import circle, draw_tray
+from segmentation.datasets.synthetic.trays import draw_tray
 from segmentation.errors import DatasetError
 from segmentation.evaluation.matching import match
 from segmentation.evaluation.photos import score_photos, summarise
+from segmentation.geometry.polygons import circle
 from segmentation.result import Region
 from segmentation.segmenter import describe
 from tests import label_files

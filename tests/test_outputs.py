@@ -10,9 +10,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
 from segmentation import render
-from segmentation.datasets.synthetic.trays import circle, draw_tray, grid
+from segmentation.datasets.synthetic.trays import draw_tray, grid
 from segmentation.errors import OptionError
 from segmentation.geometry.classes import PALETTE
+from segmentation.geometry.polygons import circle
 from segmentation.imaging.decoding import open_image
 from segmentation.measuring.pairing import pair_coins
 from segmentation.options import OUTPUT_NAMES, Options

@@ -15,10 +15,12 @@ from segmentation.datasets.formats.coco import Entry
 from segmentation.errors import CoinsegError, OptionError
 from segmentation.files import RECORD, RESULTS_SUFFIX, is_results
 from segmentation.imaging.decoding import Picture, read_file
+from segmentation.imaging.pyramid import Pyramid
+from segmentation.measuring.describe import describe
 from segmentation.options import Device, Options
 from segmentation.outputs import coco, dump_json, render, tables
 from segmentation.result import Result
-from segmentation.segmenter import Segmenter, describe
+from segmentation.segmenter import Segmenter
 from segmentation.tuning import tune_process
 
 SCRATCH = ".scratch"
@@ -87,7 +89,7 @@ def _write(segmenter: Segmenter, job: Job, task: Task, folder: Path) -> None:
             result = (
                 segmenter.segment(picture, options)
                 if regions is None
-                else describe(picture, regions, options)
+                else describe(Pyramid(picture), regions, options)
             )
             for name, content in render(result, job.outputs, task.name):
                 (folder / inner / name).write_bytes(content)

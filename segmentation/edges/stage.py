@@ -53,7 +53,7 @@ def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Re
     rings.xy[:] = np.where(np.isnan(pins), rings.xy.clip(0, pyramid.extent), pins)
 
     return [
-        Region(rim.pieces, rim.holes, 1 / (1 + math.exp(-sighting.evidence)))
+        Region(rim.pieces, rim.holes, score := 1 / (1 + math.exp(-sighting.evidence)), score < 0.9)
         for sighting, rim in zip(traced, regroup(rings.split(rings.xy), rims), strict=True)
     ]
 

@@ -1,5 +1,6 @@
 """Regions to numbered coins: their sizes in pixels, their neighbours and their flags."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from segmentation.geometry.patches import Array, Shape
 from segmentation.measuring.order import reading_order
-from segmentation.result import DOUBTFUL_SCORE, Coin, Region
+from segmentation.result import Coin, Region
 
 TOUCH_GAP = 0.03  # of the smaller coin's diameter
 BITE = 0.004  # of the diameter: a seam that dips this deep is a neighbour lying on top
@@ -33,14 +34,19 @@ def measure(regions: Sequence[Region], shape: Shape) -> list[Coin]:
     lengths = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
     order = reading_order((boxes[:, :2] + boxes[:, 2:]) / 2, lengths)
     rims, boxes = [rims[index] for index in order], boxes[order]
-    neighbours = _touching(rims, boxes, lengths[order])
-    return [
-        _coin(at + 1, regions[index], rims[at], boxes[at], neighbours[at], shape)
+    fresh = itertools.count(max(region.id or 0 for region in regions) + 1)
+    ids = [regions[index].id or next(fresh) for index in order]
+    neighbours = _touching(ids, rims, boxes, lengths[order])
+    coins = (
+        _coin(ids[at], regions[index], rims[at], boxes[at], neighbours[at], shape)
         for at, index in enumerate(order)
-    ]
+    )
+    return sorted(coins, key=lambda coin: coin.id)
 
 
-def _touching(rims: list[Array], boxes: Array, lengths: Array) -> list[dict[int, Array]]:
+def _touching(
+    ids: list[int], rims: list[Array], boxes: Array, lengths: Array
+) -> list[dict[int, Array]]:
     """For each coin, the ids that it touches, each with which of its own points do."""
     found: list[dict[int, Array]] = [{} for _ in rims]
     left, top, right, bottom = (boxes + np.outer(lengths * TOUCH_GAP, [-1, -1, 1, 1])).T.copy()
@@ -54,7 +60,10 @@ def _touching(rims: list[Array], boxes: Array, lengths: Array) -> list[dict[int,
             )
             close = np.abs(a[:, None] - b) < limit
             if close.any():
-                found[one][other + 1], found[other][one + 1] = close.any(axis=1), close.any(axis=0)
+                found[one][ids[other]], found[other][ids[one]] = (
+                    close.any(axis=1),
+                    close.any(axis=0),
+                )
     return found
 
 
@@ -101,7 +110,9 @@ def _coin(
         touches=sorted(touches),
         cut_off=cut_off,
         covered=covered,
-        doubtful=region.score < DOUBTFUL_SCORE,
+        doubtful=region.doubtful,
+        name=region.name,
+        name_chosen=region.name_chosen,
     )
 
 

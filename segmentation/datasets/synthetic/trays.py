@@ -7,14 +7,10 @@ import numpy as np
 
 from segmentation.datasets.synthetic import faces, sprites
 from segmentation.geometry.patches import Array, Patch, Shape
+from segmentation.geometry.polygons import circle
 
 Disc = tuple[float, float, float]  # x, y, diameter
 FINE = 4
-_TURNS = np.linspace(0, 2 * np.pi, 720, endpoint=False)
-
-
-def circle(x: float, y: float, diameter: float) -> Array:
-    return np.column_stack([x + diameter / 2 * np.cos(_TURNS), y + diameter / 2 * np.sin(_TURNS)])
 
 
 def grid(rows: int, columns: int, diameter: float, pitch: float) -> list[Disc]:
