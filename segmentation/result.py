@@ -1,5 +1,6 @@
 """What a segmentation gives: coins, and the masks that are drawn from their outlines."""
 
+import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,10 +8,11 @@ from functools import cached_property
 from segmentation.geometry.classes import paint_classes
 from segmentation.geometry.patches import Array, Patch, Shape, join_labels
 from segmentation.imaging.decoding import Picture
-from segmentation.measuring.currencies import total
+from segmentation.measuring.currencies import read_currency, total, total_in_words
 from segmentation.options import Options
 
 DOUBTFUL_SCORE = 0.9
+NOTEBOOK_SIDE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +38,9 @@ class Coin:
     diameter_px: float
     shortest_px: float
     roundness: float
-    outline: Array
-    holes: list[Array]
-    other_pieces: list[Array]
+    outline: Array = field(repr=False)
+    holes: list[Array] = field(repr=False)
+    other_pieces: list[Array] = field(repr=False)
     touches: list[int]
     cut_off: bool
     covered: bool
@@ -64,13 +66,13 @@ class Scale:
     source: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    picture: Picture = field(repr=False)
+    picture: Picture
     coins: list[Coin]
     options: Options
     scale: Scale | None
-    raw_classes: Array | None = field(default=None, repr=False)  # with `segment(raw=True)`
+    raw_classes: Array | None = None  # with `segment(raw=True)`
 
     @property
     def shape(self) -> Shape:
@@ -88,8 +90,34 @@ class Result:
 
     @property
     def unnamed(self) -> int | None:
-        """How many coins `total` leaves out because no name, or several, fit them."""
+        """How many coins `total` leaves out because no name fits them."""
         return sum(coin.name is None for coin in self.coins) if self.options.currency else None
+
+    @property
+    def doubtful_names(self) -> int | None:
+        """How many coins `total` counts under a name that may be wrong."""
+        return sum(coin.name_doubtful for coin in self.coins) if self.options.currency else None
+
+    @property
+    def currency(self) -> str | None:
+        """The ISO 4217 code of `total`, such as EUR. A user's own list has none."""
+        return read_currency(self.options.currency).code if self.options.currency else None
+
+    def __repr__(self) -> str:
+        height, width = self.shape
+        facts = [f"{self.count} coin{'s' * (self.count != 1)} in {width} x {height} px"]
+        if self.scale:
+            facts.append(f"{self.scale.px_per_mm:.2f} px a mm")
+        if self.total is not None:
+            flags = self.unnamed or 0, self.doubtful_names or 0
+            facts.append(f"total {total_in_words(self.total, self.currency, *flags)}")
+        return f"<Result: {', '.join(facts)}>"
+
+    def _repr_jpeg_(self) -> bytes:
+        """The overlay, which a notebook shows."""
+        # Looked up only now, since the outputs import this module.
+        pictures = importlib.import_module("segmentation.outputs.pictures")
+        return bytes(pictures.overlay_jpeg(self, NOTEBOOK_SIDE))
 
     def patches(self) -> Iterator[Patch]:
         return (Patch.from_rings(coin.rings, self.shape) for coin in self.coins)

@@ -1,57 +1,86 @@
-"""Naming coins by their size."""
+"""The shipped currencies and users' own lists of coins. Light enough for `--help` to import."""
 
+import re
+import tomllib
 from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 
-TOLERANCE = 0.02  # a coin fits a denomination within this share of its diameter
-
-# Circulating coins, as name:millimetres:value.
-CURRENCIES = {
-    "euro": "1 cent:16.25:0.01,2 cent:18.75:0.02,5 cent:21.25:0.05,10 cent:19.75:0.10,"
-    "20 cent:22.25:0.20,50 cent:24.25:0.50,1 euro:23.25:1.00,2 euro:25.75:2.00",
-    "us": "cent:19.05:0.01,nickel:21.21:0.05,dime:17.91:0.10,quarter:24.26:0.25,"
-    "half dollar:30.61:0.50,dollar:26.49:1.00",
-    "uk": "1p:20.3:0.01,2p:25.9:0.02,5p:18.0:0.05,10p:24.5:0.10,20p:21.4:0.20,50p:27.3:0.50,"
-    "£1:23.43:1.00,£2:28.4:2.00",
-}
-ALIASES = {"eur": "euro", "usd": "us", "gbp": "uk"}
+METALS = ("copper", "brass", "silver")
 
 
 @dataclass(frozen=True)
 class Denomination:
     name: str
     diameter_mm: float
-    value: float | None
+    value: float | None = None
+    metal: str | None = None  # currencies.toml explains these three
+    disc_mm: float | None = None
+    share: float = 1
 
 
-def parse_denominations(text: str) -> list[Denomination]:
-    key = text.strip().lower()
-    found = []
-    for entry in CURRENCIES.get(ALIASES.get(key, key), text).split(","):
-        try:
-            name, *numbers = entry.split(":")
-            diameter, *value = map(float, numbers)
-            if (
-                not name.strip()
-                or len(value) > 1
-                or not all(0 <= n < 1e9 for n in (diameter, *value))
-                or not diameter
-            ):
-                raise ValueError(entry)
-        except ValueError:
-            raise ValueError(
-                f"cannot read {entry!r}: use {', '.join(CURRENCIES)}, or name:mm:value entries "
-                "with commas between them and points in the numbers"
-            ) from None
-        found.append(Denomination(name.strip(), diameter, value[0] if value else None))
-    return found
+@dataclass(frozen=True)
+class Currency:
+    coins: tuple[Denomination, ...]
+    code: str | None = None  # ISO 4217; a user's own list has none
+    title: str | None = None
 
 
-def identify(diameter_mm: float, denominations: list[Denomination]) -> Denomination | None:
+CURRENCIES = {
+    key: Currency(tuple(Denomination(**coin) for coin in entry.pop("coins")), **entry)
+    for key, entry in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items()
+}
+
+
+def read_currency(text: str) -> Currency:
+    """From a shipped currency's key or code, or from name:mm[:value][:metal] entries."""
+    for key, currency in CURRENCIES.items():
+        if text.strip().upper() in (key.upper(), currency.code):
+            return currency
+    return Currency(tuple(map(_read_entry, text.split(","))))
+
+
+def parse_denominations(text: str) -> tuple[Denomination, ...]:
+    return read_currency(text).coins
+
+
+def _read_entry(entry: str) -> Denomination:
+    name, *fields = (field.strip() for field in entry.split(":"))
+    # "+" may stand for "/", and so may the space that a URL makes of it.
+    metals = (
+        re.split(r"[/+ ]+", fields.pop().lower())
+        if entry.rstrip()[-1:].isalpha() and fields
+        else []
+    )
+    if metals and fields and not fields[-1]:
+        fields.pop()  # name:mm::metal
+    try:
+        diameter, *value = map(float, fields)
+        numbers_fit = diameter > 0 and all(0 <= number < 1e9 for number in (diameter, *value))
+        if name and numbers_fit and len(value) < 2 and len(metals) < 3 and {*metals} <= {*METALS}:
+            metal = "/".join(dict.fromkeys(metals)) or None
+            return Denomination(name, diameter, value[0] if value else None, metal)
+    except ValueError:
+        pass
+    raise ValueError(
+        f"cannot read {entry!r}: use {', '.join(CURRENCIES)}, or name:mm:value:metal entries with "
+        f"commas between them and points in the numbers; a metal is {', '.join(METALS)}, or a ring "
+        "and its centre such as silver/brass"
+    )
+
+
+def identify(diameter_mm: float, denominations: tuple[Denomination, ...]) -> Denomination | None:
     """The one denomination that fits, or None where none or several do."""
-    fitting = [d for d in denominations if abs(diameter_mm / d.diameter_mm - 1) <= TOLERANCE]
+    fitting = [d for d in denominations if abs(diameter_mm / d.diameter_mm - 1) <= 0.02]
     return fitting[0] if len(fitting) == 1 else None
 
 
 def total(values: list[float]) -> float:
     return float(sum(Decimal(str(value)) for value in values))
+
+
+def total_in_words(value: float, currency: str | None, unnamed: int, doubtful_names: int) -> str:
+    """Such as "3.30 EUR (1 unnamed, 2 doubtful)"."""
+    counts = {"unnamed": unnamed, "doubtful": doubtful_names}
+    flags = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+    return " ".join(filter(None, [f"{value:.2f}", currency, flags and f"({flags})"]))

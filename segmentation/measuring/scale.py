@@ -28,11 +28,11 @@ def find_scale(coins: list[Coin], picture: Picture, options: Options) -> Scale |
 
 
 def in_millimetres(coins: list[Coin], scale: Scale, currency: str | None) -> list[Coin]:
-    denominations = parse_denominations(currency) if currency else []
+    denominations = parse_denominations(currency) if currency else ()
     return [_scaled(coin, scale.px_per_mm, denominations) for coin in coins]
 
 
-def _scaled(coin: Coin, px_per_mm: float, denominations: list[Denomination]) -> Coin:
+def _scaled(coin: Coin, px_per_mm: float, denominations: tuple[Denomination, ...]) -> Coin:
     kind = identify(coin.diameter_px / px_per_mm, denominations)
     return replace(
         coin,

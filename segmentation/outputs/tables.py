@@ -11,7 +11,8 @@ Row = dict[str, Any]
 COIN_COLUMNS = (
     "file", "page", "id", "center_x", "center_y", "diameter_px", "shortest_px", "area_px",
     "diameter_mm", "shortest_mm", "area_mm2", "roundness", "name", "value", "score", "cut_off",
-    "covered", "doubtful", "touches", "scale_source",
+    "covered", "doubtful", "touches", "scale_source", "currency", "name_probability",
+    "name_doubtful", "runner_up", "name_chosen",
 )  # fmt: skip
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -24,7 +25,9 @@ def as_json(result: Result) -> Row:
         "count": result.count,
         "scale": result.scale,
         "total": result.total,
+        "currency": result.currency,
         "unnamed": result.unnamed,
+        "doubtful_names": result.doubtful_names,
         "coins": result.coins,
     }
 
@@ -34,6 +37,7 @@ def rows(result: Result, name: str) -> list[Row]:
         "file": name,
         "page": result.options.page or 1,
         "scale_source": result.scale.source if result.scale else None,
+        "currency": result.currency,
     }
     found = []
     for coin in result.coins:
