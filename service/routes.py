@@ -1,4 +1,4 @@
-"""The routes that take an image."""
+"""The routes that take an image, and the currencies that they know."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
@@ -6,18 +6,20 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
 
+from segmentation.measuring.currencies import CURRENCIES
 from segmentation.options import Options, parse_outputs
 from service import uploads
 from service.admission import Admission
 from service.delivery import Delivery
 from service.observe import Metrics
 from service.pool import Workers
-from service.schemas import IMAGE_BODY, BundleQuery, MaskQuery, replies
+from service.schemas import IMAGE_BODY, BundleQuery, CurrencyReply, MaskQuery, replies
 from service.settings import Settings
 from service.worker import Order
 
 Handler = Callable[..., Awaitable[Response]]
 COPIES_OF_AN_UPLOAD = 2  # here, and in the worker
+COPIES_OF_COINS = 20  # points as Python's objects, against their text
 BYTES_A_PIXEL = {
     "json": 4,
     "csv": 4,
@@ -63,12 +65,13 @@ def image_routes(
                 not upload.scales_while_decoding
             )
             admission.grow(claim, upload.pixels * per_pixel)
+            admission.grow(claim, len(upload.coins or b"") * COPIES_OF_COINS)
             admission.enqueue(claim)
             plain = Options.model_construct(
                 **{name: getattr(options, name) for name in Options.model_fields}
             )
             reply = await workers.run(
-                Order(upload.data, upload.name, plain, outputs, zipped, raw),
+                Order(upload.data, upload.name, plain, outputs, zipped, raw, upload.coins),
                 request.is_disconnected,
             )
         metrics.coins.inc(reply.count)
@@ -118,5 +121,10 @@ def image_routes(
     async def bundle(request: Request, query: Annotated[BundleQuery, Query()]) -> Response:
         """Several outputs from one upload."""
         return await answer(request, query, parse_outputs(query.outputs), "application/zip")
+
+    @router.get("/v1/currencies")
+    async def currencies() -> dict[str, CurrencyReply]:
+        """What `currency` can be, and the coins of each."""
+        return {key: CurrencyReply.model_validate(each) for key, each in CURRENCIES.items()}
 
     return router

@@ -1,4 +1,4 @@
-"""A request's image, as the raw body or the multipart field `image`. It never touches disk."""
+"""A request's image, as the raw body or a form with `image` and `coins`. Nothing touches disk."""
 
 import asyncio
 import io
@@ -16,6 +16,7 @@ from segmentation.imaging.pages import Page
 from service.settings import Settings
 
 MOST_PARTS = 16
+MOST_COINS_BYTES = 64_000_000  # 10,000 outlines of 300 points
 BATCH_BYTES = 1_000_000  # stored as they arrive, so that no upload is held twice
 SLOWEST_BYTES_A_SECOND = 2_000
 
@@ -24,6 +25,7 @@ SLOWEST_BYTES_A_SECOND = 2_000
 class Upload:
     data: bytes
     name: str
+    coins: bytes | None  # JSON, which the worker reads
     pixels: int
     scales_while_decoding: bool
 
@@ -73,13 +75,16 @@ async def _stream(
 
 def _finish(body: "_Raw | _Form", last: list[bytes], page: int | None, max_pixels: int) -> Upload:
     body.write(last)
-    data, name = body.image()
+    data, name, coins = body.contents()
+    if len(coins) > MOST_COINS_BYTES:
+        raise TooLargeError(f"The field coins is over the limit of {MOST_COINS_BYTES:,} bytes.")
     header = Page(data, page)
     if header.pixels > max_pixels:
         raise TooLargeError(
             f"The image has {header.pixels:,} pixels; the limit is {max_pixels:,}. Scale it down."
         )
-    return Upload(data, name, header.pixels, header.scales_while_decoding)
+    # A form sends a field that was left blank as an empty one.
+    return Upload(data, name, coins or None, header.pixels, header.scales_while_decoding)
 
 
 class _Raw:
@@ -89,8 +94,8 @@ class _Raw:
     def write(self, chunks: list[bytes]) -> None:
         self._file.writelines(chunks)
 
-    def image(self) -> tuple[bytes, str]:
-        return self._file.getvalue(), "image"
+    def contents(self) -> tuple[bytes, str, bytes]:
+        return self._file.getvalue(), "image", b""
 
     def close(self) -> None:
         self._file.close()
@@ -110,19 +115,19 @@ class _Form:
             for chunk in chunks:
                 self._parser.write(chunk)
 
-    def image(self) -> tuple[bytes, str]:
+    def contents(self) -> tuple[bytes, str, bytes]:
+        """The image, its file name, and the coins."""
         with _form_errors():
             self._parser.finalize()
         names = [(part.field_name or b"").decode(errors="replace") for part in self._parts]
-        if names != ["image"]:
+        if sorted(names) not in (["image"], ["coins", "image"]):
             raise OptionError(
-                "Send one form field, named image, and options as query parameters; this form "
-                f"has {names}."
+                "Send a form field named image, at most one named coins, and options as query "
+                f"parameters; this form has {names}."
             )
-        (image,) = self._parts
-        if not hasattr(image, "file_object"):
-            return image.value or b"", "image"
-        return image.file_object.getvalue(), (image.file_name or b"image").decode(errors="replace")
+        values = dict(zip(names, map(_value, self._parts), strict=True))
+        file_name = getattr(self._parts[names.index("image")], "file_name", None) or b"image"
+        return values["image"], file_name.decode(errors="replace"), values.get("coins", b"")
 
     def close(self) -> None:
         """The parser's cycles would keep the upload until Python next collects them."""
@@ -132,7 +137,12 @@ class _Form:
     def _keep(self, part: Any) -> None:
         self._parts.append(part)
         if len(self._parts) > MOST_PARTS:
-            raise OptionError("The form has too many fields. Send one, named image.")
+            raise OptionError("The form has too many fields. Send image, and perhaps coins.")
+
+
+def _value(part: Any) -> bytes:
+    """A part may be sent as a file or as text."""
+    return (part.file_object.getvalue() if hasattr(part, "file_object") else part.value) or b""
 
 
 @contextmanager

@@ -25,6 +25,7 @@ class Order:
     outputs: tuple[str, ...]
     zipped: bool = False
     raw: bool = False
+    coins: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _fulfil(segmenter: "Segmenter", order: Order) -> Reply:
 
     picture = Picture(order.data, order.options.page)
     with recording({}) as seconds, picture.keeping_pixels():
-        result = segmenter.segment(picture, order.options, raw=order.raw)
+        result = segmenter.segment(picture, order.options, raw=order.raw, coins=order.coins)
         with stage("encode"):
             files = render(result, order.outputs, order.name)
             body = as_zip(files) if order.zipped else next(files)[1]
