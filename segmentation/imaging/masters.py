@@ -9,6 +9,7 @@ from PIL import Image, ImageCms
 
 from segmentation.errors import ImageError
 from segmentation.geometry.patches import Array
+from segmentation.imaging.colours import Colours
 from segmentation.imaging.decoding import Picture, turn_upright
 
 PNG_DEPTH_BYTE = 24
@@ -18,8 +19,13 @@ UNREADABLE = "The 16-bit pixels are damaged, or packed in a rare way. Save as an
 @dataclass(frozen=True)
 class Master:
     pixels: Array  # (H, W, 1 or 3), uint8 or uint16, upright
-    profile: bytes | None
+    colours: Colours
     dpi: tuple[float, float] | None
+
+    @property
+    def channels(self) -> int:
+        """Without alpha."""
+        return 1 if self.pixels.shape[2] < 3 else 3
 
 
 def read_master(picture: Picture) -> Master:
@@ -38,7 +44,9 @@ def read_master(picture: Picture) -> Master:
         pixels = picture.rgb()
     if pixels.shape[:2] != picture.shape:
         raise ImageError(UNREADABLE)
-    return Master(np.atleast_3d(pixels), None if header.mode == "LAB" else profile, picture.dpi)
+    return Master(
+        np.atleast_3d(pixels), Colours(None if header.mode == "LAB" else profile), picture.dpi
+    )
 
 
 def _has_deep_colour(picture: Picture) -> bool:

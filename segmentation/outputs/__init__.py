@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import orjson
 
-from segmentation.options import parse_outputs
-from segmentation.outputs import coco, cutouts, pictures, tables
+from segmentation.options import OUTPUTS, parse_outputs
+from segmentation.outputs import coco, finishing, pictures, tables
 from segmentation.result import Result
 
 File = tuple[str, bytes]
@@ -17,17 +17,14 @@ def dump_json(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-_WRITERS: dict[str, Callable[[Result, str], Iterable[File]]] = {
-    "mask": lambda result, _: [("mask.png", pictures.mask_png(result))],
-    "labels": lambda result, _: [("labels.png", pictures.labels_png(result))],
-    "overlay": lambda result, _: [("overlay.jpg", pictures.overlay_jpeg(result))],
-    "preview": lambda result, _: [("preview.jpg", pictures.preview_jpeg(result))],
-    "json": lambda result, _: [("coins.json", dump_json(tables.as_json(result)))],
-    "csv": lambda result, name: [("coins.csv", tables.coins_csv(tables.rows(result, name)))],
-    "coco": lambda result, name: [
-        ("coco.json", dump_json(coco.document([coco.entry(result, name)])))
-    ],
-    "crops": lambda result, _: cutouts.cutout_files(result),
+_WRITERS: dict[str, Callable[[Result, str], bytes]] = {
+    "mask": lambda result, _: pictures.mask_png(result),
+    "labels": lambda result, _: pictures.labels_png(result),
+    "overlay": lambda result, _: pictures.overlay_jpeg(result),
+    "preview": lambda result, _: pictures.preview_jpeg(result),
+    "json": lambda result, _: dump_json(tables.as_json(result)),
+    "csv": lambda result, name: tables.coins_csv(tables.rows(result, name)),
+    "coco": lambda result, name: dump_json(coco.document([coco.entry(result, name)])),
 }
 
 
@@ -38,7 +35,10 @@ def render(result: Result, outputs: Iterable[str], name: str = "image") -> Itera
         if "overlay" in wanted and "crops" in wanted:
             result.picture.rgb()  # one decode for both
         for output in wanted:
-            yield from _WRITERS[output](result, name)
+            if file := OUTPUTS[output].file:
+                yield file, _WRITERS[output](result, name)
+            else:
+                yield from finishing.cutout_files(result)
 
 
 def as_zip(files: Iterable[File]) -> bytes:

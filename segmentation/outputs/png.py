@@ -10,6 +10,7 @@ from PIL.PngImagePlugin import putchunk
 
 from segmentation.geometry.classes import PALETTE
 from segmentation.geometry.patches import Array
+from segmentation.imaging.colours import Colours
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_TYPES, PALETTE_TYPE = {1: 0, 2: 4, 3: 2, 4: 6}, 3  # by channels
@@ -29,13 +30,15 @@ def classes_png(classes: Array) -> bytes:
 
 
 def pixels_png(
-    pixels: Array, profile: bytes | None = None, dpi: tuple[float, float] | None = None
+    pixels: Array, colours: Colours | None = None, dpi: tuple[float, float] | None = None
 ) -> bytes:
     """Grey or RGB, with or without alpha, of 8 or 16 bits."""
     height, width, channels = np.atleast_3d(pixels).shape
     chunks: Chunks = {}
-    if profile:
-        chunks[b"iCCP"] = b"ICC Profile\0\0" + isal_zlib.compress(profile)
+    if colours and colours.profile:
+        chunks[b"iCCP"] = b"ICC Profile\0\0" + isal_zlib.compress(colours.profile)
+    if colours and colours.gamma:
+        chunks[b"gAMA"] = struct.pack(">I", round(colours.gamma * 100_000))
     if dpi:
         chunks[b"pHYs"] = struct.pack(">IIB", *(round(dots / METRES_AN_INCH) for dots in dpi), 1)
     rows = pixels.reshape(height, -1)
