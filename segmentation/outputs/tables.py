@@ -1,9 +1,10 @@
 """A result as JSON and as spreadsheet rows."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from segmentation.result import Result
 
@@ -60,13 +61,15 @@ def coins_csv(table: Iterable[Row]) -> bytes:
 
 def as_csv(table: Iterable[Row], columns: Sequence[str]) -> bytes:
     buffer = io.BytesIO()
-    # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-    with io.TextIOWrapper(buffer, "utf-8-sig", "backslashreplace", newline="") as text:
-        writer = csv.writer(text)
-        writer.writerow(columns)
-        writer.writerows([_inert(row.get(column)) for column in columns] for row in table)
-        text.flush()
-        return buffer.getvalue()
+    write_csv(buffer, table, columns)
+    return buffer.getvalue()
+
+
+def write_csv(file: BinaryIO, table: Iterable[Row], columns: Sequence[str]) -> None:
+    file.write(codecs.BOM_UTF8)  # without it, Excel does not take the file for UTF-8
+    writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
+    writer.writerow(columns)
+    writer.writerows([_inert(row.get(column)) for column in columns] for row in table)
 
 
 def _inert(value: Any) -> Any:
