@@ -93,6 +93,7 @@ def test_a_cut_out_can_lie_on_a_colour(segmenter, tray):
     assert cut[0, 0].tolist() == [16, 32, 48]
 
 
+@pytest.mark.filterwarnings("ignore:__array__ implementation")  # within pycocotools
 def test_coco_is_read_by_pycocotools(segmenter, tray, tmp_path):
     from pycocotools.coco import COCO  # noqa: PLC0415
 

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
+from PIL import ImageCms
 
 from segmentation.geometry.patches import Array
 
@@ -29,6 +31,7 @@ def _made_profile(name: str, **curves: Any) -> bytes:
 
 
 SRGB = Colours(_made_profile("srgb"))
+LAB = Colours(ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes())
 
 
 def stated_colours(info: Mapping[Any, Any], channels: int) -> Colours:
@@ -54,7 +57,7 @@ def convert(pixels: Array, source: Colours, target: Colours, channels: int = 3) 
             np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels),
             source.profile or _made_profile("srgb"),
             target.profile or _made_profile("srgb"),
-            colorspace=SPACES[pixels.shape[2]],
+            colorspace="lab" if source == LAB else SPACES[pixels.shape[2]],
             outcolorspace=SPACES[channels],
             planar=False,
             outplanar=False,
@@ -66,12 +69,11 @@ def convert(pixels: Array, source: Colours, target: Colours, channels: int = 3) 
 
 
 def to_srgb(pixels: Array, colours: Colours) -> Array:
-    """(h, w, 3) from grey, RGB or CMYK."""
+    """(h, w, 3) from grey, RGB, Lab or CMYK."""
     if colours.profile and (converted := convert(pixels, colours, SRGB)) is not None:
         return converted
     if pixels.shape[2] == 4:
-        white = np.iinfo(pixels.dtype).max
-        return ((~pixels[..., :3]).astype(np.uint32) * ~pixels[..., 3:] // white).astype(
-            pixels.dtype
-        )
+        *inks, black = cv2.split(~pixels)
+        scale = 1 / np.iinfo(pixels.dtype).max
+        return cv2.merge([cv2.multiply(ink, black, scale=scale) for ink in inks])
     return pixels.repeat(3 // pixels.shape[2], axis=2)

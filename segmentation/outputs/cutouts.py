@@ -9,7 +9,7 @@ import numpy as np
 
 from segmentation.geometry.patches import Array, Patch
 from segmentation.imaging.colours import Colours
-from segmentation.imaging.masters import Master, read_master
+from segmentation.imaging.masters import Master
 from segmentation.result import Coin, Result
 
 MM_PER_INCH = 25.4
@@ -32,10 +32,10 @@ class Cutout:
 def cut_outs(result: Result, coins: Sequence[Coin] | None = None) -> Iterator[Cutout]:
     """A cut-out of each of `coins`, or of all, as large as its box."""
     if coins := result.coins if coins is None else coins:
-        master = read_master(result.picture)
+        master, stated = Master(result.picture), result.picture.dpi
         for coin in coins:
             dpi = true_dpi(coin, result)
-            yield Cutout(_cut(master, coin), master.colours, coin.diameter_px, dpi, master.dpi)
+            yield Cutout(_cut(master, coin), master.colours, coin.diameter_px, dpi, stated)
 
 
 def true_dpi(coin: Coin, result: Result) -> float | None:
@@ -49,7 +49,8 @@ def true_dpi(coin: Coin, result: Result) -> float | None:
 
 def _cut(master: Master, coin: Coin) -> Array:
     corner = np.floor(coin.box[:2]).clip(0).astype(int)
-    part = master.pixels[corner[1] : math.ceil(coin.box[3]), corner[0] : math.ceil(coin.box[2])]
+    right, bottom = map(math.ceil, coin.box[2:])
+    part = master.read(slice(corner[1], bottom), slice(corner[0], right))
     channels, white = master.channels, np.iinfo(part.dtype).max
     feather, fringe = (least + share * coin.diameter_px for least, share in (FEATHER, FRINGE))
     rings = [_without_facets(ring) for ring in coin.rings]
@@ -59,7 +60,7 @@ def _cut(master: Master, coin: Coin) -> Array:
     alpha = inside * part.dtype.type(white)
     if part.shape[2] > channels:
         alpha = np.minimum(alpha, part[..., -1])
-    pixels = cv2.merge([*cv2.split(np.ascontiguousarray(part))[:channels], alpha])
+    pixels = cv2.merge([*cv2.split(part)[:channels], alpha])
     for index, ring in enumerate(rings):
         rim = _Rim(ring, index >= len(rings) - len(coin.holes), fringe)
         places, is_within = _places(rim.spots[:, rim.band] - corner, inside.shape)
@@ -124,16 +125,16 @@ class _Rim:
 
 def _without_ground(master: Master, rim: _Rim, inside: Array, corner: Array) -> Array:
     """The band's colours, each moved towards the metal's by as much as it is ground."""
-    height, width = master.pixels.shape[:2]
+    height, width = master.shape
     x, y = rim.spots.transpose(2, 0, 1)
-    samples = master.pixels[y.clip(0, height - 1), x.clip(0, width - 1)].astype(np.float32)
-    white = np.iinfo(master.pixels.dtype).max
+    samples = master.read(y.clip(0, height - 1), x.clip(0, width - 1))
+    white = np.iinfo(samples.dtype).max
     places, is_within = _places(rim.spots[:, rim.metal] - corner, inside.shape)
     is_known = (is_within & (inside.take(places, mode="clip") > 0)).all(axis=1)
     is_known &= _places(rim.spots[:, 0], (height, width))[1]
     if samples.shape[2] > master.channels:  # a coin that was cut out before has no ground
         is_known &= (samples[..., -1] == white).all(axis=1)
-    colours = samples[..., : master.channels]
+    colours = samples[..., : master.channels].astype(np.float32)
     metal, band = rim.typical(colours[:, rim.metal]), colours[:, rim.band]
     contrast = rim.typical(colours[:, rim.ground]) - metal
     share = np.einsum("ijk,ik->ij", band - metal, contrast[:, 0]) / ((contrast**2).sum(axis=2) + 1)
