@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from segmentation.measuring.currencies import CURRENCIES
-from segmentation.options import Options, parse_outputs
+from segmentation.options import OUTPUTS, Options, parse_outputs
 from service import uploads
 from service.admission import Admission
 from service.delivery import Delivery
@@ -18,18 +18,9 @@ from service.settings import Settings
 from service.worker import Order
 
 Handler = Callable[..., Awaitable[Response]]
+ZIP = "application/zip"
 COPIES_OF_AN_UPLOAD = 2  # here, and in the worker
 COPIES_OF_COINS = 20  # points as Python's objects, against their text
-BYTES_A_PIXEL = {
-    "json": 4,
-    "csv": 4,
-    "coco": 4,
-    "preview": 4,
-    "mask": 4,
-    "labels": 6,
-    "overlay": 9,
-    "crops": 16,
-}
 
 
 def image_routes(
@@ -47,13 +38,9 @@ def image_routes(
         )
 
     async def answer(
-        request: Request,
-        options: Options,
-        outputs: tuple[str, ...],
-        media_type: str,
-        raw: bool = False,
+        request: Request, options: Options, *outputs: str, zipped: bool = False, raw: bool = False
     ) -> Response:
-        zipped = media_type == "application/zip"
+        media_type = ZIP if zipped else OUTPUTS[outputs[0]].media_type
         with admission.claim() as claim:
             upload = await uploads.receive(
                 request,
@@ -61,7 +48,7 @@ def image_routes(
                 settings,
                 lambda n: admission.grow(claim, n * COPIES_OF_AN_UPLOAD),
             )
-            per_pixel = max(BYTES_A_PIXEL[name] for name in outputs) + 4 * (
+            per_pixel = max(OUTPUTS[name].bytes_a_pixel for name in outputs) + 4 * (
                 not upload.scales_while_decoding
             )
             admission.grow(claim, upload.pixels * per_pixel)
@@ -87,40 +74,40 @@ def image_routes(
             headers["Content-Disposition"] = 'attachment; filename="coins.zip"'
         return Delivery(reply.body, headers, media_type, admission, settings.upload_timeout)
 
-    @post("/mask", "image/png")
+    @post("/mask", OUTPUTS["mask"].media_type)
     async def mask(request: Request, query: Annotated[MaskQuery, Query()]) -> Response:
         """A palette PNG of the upright image's size: 0 background, 1 coin, 2 border."""
-        return await answer(request, query, ("mask",), "image/png", query.raw)
+        return await answer(request, query, "mask", raw=query.raw)
 
-    @post("/coins", "application/json")
+    @post("/coins", OUTPUTS["json"].media_type)
     async def coins(request: Request, query: Annotated[Options, Query()]) -> Response:
         """Each coin's outline and measurements, in reading order."""
-        return await answer(request, query, ("json",), "application/json")
+        return await answer(request, query, "json")
 
-    @post("/overlay", "image/jpeg")
+    @post("/overlay", OUTPUTS["overlay"].media_type)
     async def overlay(request: Request, query: Annotated[Options, Query()]) -> Response:
         """The photo with numbered outlines."""
-        return await answer(request, query, ("overlay",), "image/jpeg")
+        return await answer(request, query, "overlay")
 
-    @post("/preview", "image/jpeg")
+    @post("/preview", OUTPUTS["preview"].media_type)
     async def preview(request: Request, query: Annotated[Options, Query()]) -> Response:
         """The upright photo as a small JPEG, for browsers that cannot show the original."""
-        return await answer(request, query, ("preview",), "image/jpeg")
+        return await answer(request, query, "preview")
 
-    @post("/csv", "text/csv")
+    @post("/csv", OUTPUTS["csv"].media_type)
     async def csv(request: Request, query: Annotated[Options, Query()]) -> Response:
         """A row for each coin."""
-        return await answer(request, query, ("csv",), "text/csv")
+        return await answer(request, query, "csv")
 
-    @post("/crops", "application/zip")
+    @post("/crops", ZIP)
     async def crops(request: Request, query: Annotated[Options, Query()]) -> Response:
         """A full-resolution cut-out of each coin, and coins.csv."""
-        return await answer(request, query, ("crops", "csv"), "application/zip")
+        return await answer(request, query, "crops", "csv", zipped=True)
 
-    @post("/bundle", "application/zip")
+    @post("/bundle", ZIP)
     async def bundle(request: Request, query: Annotated[BundleQuery, Query()]) -> Response:
         """Several outputs from one upload."""
-        return await answer(request, query, parse_outputs(query.outputs), "application/zip")
+        return await answer(request, query, *parse_outputs(query.outputs), zipped=True)
 
     @router.get("/v1/currencies")
     async def currencies() -> dict[str, CurrencyReply]:

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from segmentation.errors import PagesError
-from segmentation.options import Options
+from segmentation.options import OUTPUTS_HELP, Options
 
 Point = tuple[float, float]
 _BINARY = {"type": "string", "format": "binary"}
@@ -45,8 +45,7 @@ class MaskQuery(Options):
 
 
 class BundleQuery(Options):
-    outputs: str = "mask,overlay,json,csv"
-    """Any of mask, labels, overlay, preview, json, csv, coco and crops, with commas between."""
+    outputs: str = Field("mask,overlay,json,csv", description=OUTPUTS_HELP)
 
 
 class Described(BaseModel):
