@@ -48,9 +48,7 @@ def image_routes(
                 settings,
                 lambda n: admission.grow(claim, n * COPIES_OF_AN_UPLOAD),
             )
-            per_pixel = max(OUTPUTS[name].bytes_a_pixel for name in outputs) + 4 * (
-                not upload.scales_while_decoding
-            )
+            per_pixel = max(OUTPUTS[name].bytes_a_pixel for name in outputs) + upload.bytes_a_pixel
             admission.grow(claim, upload.pixels * per_pixel)
             admission.grow(claim, len(upload.coins or b"") * COPIES_OF_COINS)
             admission.enqueue(claim)

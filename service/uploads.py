@@ -27,7 +27,7 @@ class Upload:
     name: str
     coins: bytes | None  # JSON, which the worker reads
     pixels: int
-    scales_while_decoding: bool
+    bytes_a_pixel: int  # to decode it
 
 
 async def receive(
@@ -84,7 +84,7 @@ def _finish(body: "_Raw | _Form", last: list[bytes], page: int | None, max_pixel
             f"The image has {header.pixels:,} pixels; the limit is {max_pixels:,}. Scale it down."
         )
     # A form sends a field that was left blank as an empty one.
-    return Upload(data, name, coins or None, header.pixels, header.scales_while_decoding)
+    return Upload(data, name, coins or None, header.pixels, header.bytes_a_pixel)
 
 
 class _Raw:
