@@ -86,7 +86,7 @@ class Picture(Page):
                 return self._as_light(jpegs.read(self.data, self.mode, self.size, step))
             if self._stored is None:
                 pixels = self._as_light(_as_array(self._load()))
-                if pixels.shape[1::-1] != self.size:
+                if pixels.shape[1::-1] != self.size or pixels.shape[2] > 4:
                     raise ValueError("its pixels are not of the size that it states")
                 pixels.flags.writeable = False
                 self._stored = pixels

@@ -12,6 +12,7 @@ SAMPLED_SIDE = 300  # even the smallest coin then shows
 STRAYS = 12  # so many samples may be hot pixels or glints
 
 
+@np.errstate(all="ignore")
 def find_levels(pixels: Array) -> Levels:
     """For (H, W, C), with any alpha last."""
     channels = pixels.shape[2]

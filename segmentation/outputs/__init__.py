@@ -32,7 +32,7 @@ def render(result: Result, outputs: Iterable[str], name: str = "image") -> Itera
     """The name and bytes of each file; `name` is what the tables call the photo."""
     wanted = parse_outputs(outputs if isinstance(outputs, str) else ",".join(outputs))
     with result.picture.keeping_pixels():
-        if "overlay" in wanted and "crops" in wanted:
+        if "overlay" in wanted and "crops" in wanted and result.picture.scales_while_decoding:
             result.picture.rgb()  # one decode for both
         for output in wanted:
             if file := OUTPUTS[output].file:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from segmentation.geometry.patches import Array, Patch
+from segmentation.geometry.patches import Array, Patch, Shape
 from segmentation.imaging.colours import Colours
 from segmentation.imaging.masters import Master
 from segmentation.result import Coin, Result
@@ -18,6 +18,7 @@ SPACING = 0.6  # of the samples along and across the rim, in pixels: close enoug
 # Each is so many pixels and a share of the diameter, inwards from the outline.
 FEATHER = (1.0, 0.001)  # over which the coin becomes opaque
 FRINGE = (2.0, 0.005)  # within which blur, or a stray outline, can have left some ground
+BEYOND = np.array([1, 1.3, 1.6])  # in fringes: where the ground's and the metal's colours are read
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,29 +49,26 @@ def true_dpi(coin: Coin, result: Result) -> float | None:
 
 
 def _cut(master: Master, coin: Coin) -> Array:
-    corner = np.floor(coin.box[:2]).clip(0).astype(int)
-    right, bottom = map(math.ceil, coin.box[2:])
-    part = master.read(slice(corner[1], bottom), slice(corner[0], right))
-    channels, white = master.channels, np.iinfo(part.dtype).max
     feather, fringe = (least + share * coin.diameter_px for least, share in (FEATHER, FRINGE))
-    rings = [_without_facets(ring) for ring in coin.rings]
-    inside: Array = np.zeros(part.shape[:2], np.uint8)
-    patch = Patch.from_rings([ring - corner for ring in rings], inside.shape)
+    spare = math.ceil(fringe * BEYOND[-1]) + 2
+    corner = np.floor(coin.box[:2]).astype(int) - spare
+    source = master.read(corner, np.ceil(coin.box[2:]).astype(int) + spare)
+    rings = [_without_facets(ring) - corner for ring in coin.rings]
+    inside: Array = np.zeros(source.shape[:2], bool)
+    patch = Patch.from_rings(rings, inside.shape)
     inside[patch.window] = patch.mask
-    alpha = inside * part.dtype.type(white)
-    if part.shape[2] > channels:
-        alpha = np.minimum(alpha, part[..., -1])
-    pixels = cv2.merge([*cv2.split(part)[:channels], alpha])
-    for index, ring in enumerate(rings):
-        rim = _Rim(ring, index >= len(rings) - len(coin.holes), fringe)
-        places, is_within = _places(rim.spots[:, rim.band] - corner, inside.shape)
-        flat = pixels.reshape(-1, channels + 1)
-        cleaned = _without_ground(master, rim, inside, corner)
-        flat[places[is_within], :-1] = cleaned[is_within]
-        ramp = np.rint((rim.depths()[is_within] / feather).clip(0, 1) * white)
-        np.minimum.at(flat[:, -1], places[is_within], ramp.astype(part.dtype))
     # What lay around the coin must not travel on, hidden under the transparency.
-    return cv2.copyTo(pixels, (pixels[..., -1] > 0).view(np.uint8))
+    pixels: Array = cv2.copyTo(source, (inside & (source[..., -1] > 0)).view(np.uint8))
+    flat, white = pixels.reshape(-1, pixels.shape[2]), np.iinfo(pixels.dtype).max
+    for index, ring in enumerate(rings):
+        rim = _Rim(ring, index >= len(rings) - len(coin.holes), fringe, inside.shape)
+        band = rim.places[rim.band]
+        ramp = (rim.depths / feather).clip(0, 1) * white + 0.5
+        np.minimum.at(flat[:, -1], band.ravel(), ramp.astype(flat.dtype).ravel())
+        shows = flat[:, -1][band] > 0
+        for channel, cleaned in enumerate(_without_ground(source, rim, inside)):
+            flat[:, channel][band] = cleaned * shows
+    return pixels[spare:-spare, spare:-spare].copy()
 
 
 def _without_facets(ring: Array) -> Array:
@@ -88,63 +86,47 @@ def _without_facets(ring: Array) -> Array:
 
 
 class _Rim:
-    """The pixels along a ring, unrolled: a row for each place, from the ground into the coin."""
+    """The pixels along a ring, unrolled: rows of the ground, of the band, and of the metal."""
 
-    def __init__(self, ring: Array, is_hole: bool, fringe: float) -> None:
-        closed = np.vstack([ring, ring[:1]])
-        lengths = np.append(0, np.hypot(*np.diff(closed, axis=0).T).cumsum())
+    ground, band, metal = slice(2), slice(2, -3), slice(-3, None)
+
+    def __init__(self, ring: Array, is_hole: bool, fringe: float, shape: Shape) -> None:
+        closed = np.vstack([ring, ring[:1]]).T
+        lengths = np.append(0, np.hypot(*np.diff(closed)).cumsum())
         along = np.linspace(0, lengths[-1], math.ceil(lengths[-1] / SPACING) + 2, endpoint=False)
-        self.points = np.column_stack([np.interp(along, lengths, side) for side in closed.T])
+        points = np.array([np.interp(along, lengths, side) for side in closed], np.float32)
         # Chords, since the normals must fan out round a notch and leave no pixel between them.
         self.reach = math.ceil(fringe / SPACING)
         span = max(1, min(2 * self.reach, len(along) // 4))
-        chords = np.roll(self.points, -span, axis=0) - np.roll(self.points, span, axis=0)
+        dx, dy = np.roll(points, -span, axis=1) - np.roll(points, span, axis=1)
         is_clockwise = cv2.contourArea(ring.astype(np.float32), oriented=True) > 0
-        inwards = chords[:, ::-1] * ((-1, 1) if is_clockwise != is_hole else (1, -1))
-        self.normals = inwards / np.hypot(*inwards.T).clip(1e-9)[:, None]
-        beyond = fringe * np.array([1, 1.3, 1.6])
-        offsets = np.concatenate([-beyond[:2], np.arange(-1, self.reach) * SPACING, beyond])
-        self.ground, self.band, self.metal = slice(2), slice(2, -3), slice(-3, None)
-        self.fade = (2 - 2 * offsets[self.band] / fringe).clip(0, 1).astype(np.float32)
-        spots = self.points[:, None] + offsets[:, None] * self.normals[:, None]
-        self.spots = np.floor(spots).astype(np.int32)
-
-    def depths(self) -> Array:
-        """How far inside the ring each pixel of the band has its centre."""
-        offsets = self.spots[:, self.band] + (0.5 - self.points[:, None])
-        depths: Array = np.einsum("ijk,ik->ij", offsets, self.normals)
-        return depths
+        inwards = np.array([-dy, dx] if is_clockwise != is_hole else [dy, -dx])
+        points, normals = points[:, None], (inwards / np.hypot(dx, dy).clip(1e-9))[:, None]
+        rows = [-fringe * BEYOND[:2], np.arange(-1, self.reach) * SPACING, fringe * BEYOND]
+        offsets = np.concatenate(rows, dtype=np.float32)[:, None]
+        spots = np.floor(points + offsets * normals)
+        x, y = spots.astype(np.intp)
+        self.places = (y * shape[1] + x).clip(0, shape[0] * shape[1] - 1)  # flat indices
+        self.depths = ((spots[:, self.band] + (0.5 - points)) * normals).sum(axis=0)  # of centres
+        self.fade = (2 - 2 * offsets[self.band] / fringe).clip(0, 1)
 
     def typical(self, samples: Array) -> Array:
-        """(places, 1, channels): the mean across a part of the rim, and a little way along it."""
-        wrapped = np.arange(-self.reach, len(samples) + self.reach)
-        means = samples.mean(axis=1).take(wrapped, axis=0, mode="wrap")
-        smooth: Array = cv2.blur(means, (1, 2 * self.reach + 1))
-        return smooth[self.reach : -self.reach, None]
+        """(channels, 1, places): the mean across some rows, and a little way along the rim."""
+        wrapped = np.arange(-self.reach, samples.shape[2] + self.reach)
+        means = samples.mean(axis=1).take(wrapped, axis=1, mode="wrap")
+        smooth: Array = cv2.blur(means, (2 * self.reach + 1, 1))
+        return smooth[:, None, self.reach : -self.reach]
 
 
-def _without_ground(master: Master, rim: _Rim, inside: Array, corner: Array) -> Array:
-    """The band's colours, each moved towards the metal's by as much as it is ground."""
-    height, width = master.shape
-    x, y = rim.spots.transpose(2, 0, 1)
-    samples = master.read(y.clip(0, height - 1), x.clip(0, width - 1))
-    white = np.iinfo(samples.dtype).max
-    places, is_within = _places(rim.spots[:, rim.metal] - corner, inside.shape)
-    is_known = (is_within & (inside.take(places, mode="clip") > 0)).all(axis=1)
-    is_known &= _places(rim.spots[:, 0], (height, width))[1]
-    if samples.shape[2] > master.channels:  # a coin that was cut out before has no ground
-        is_known &= (samples[..., -1] == white).all(axis=1)
-    colours = samples[..., : master.channels].astype(np.float32)
+def _without_ground(source: Array, rim: _Rim, inside: Array) -> Array:
+    """The band's colour planes, moved towards the metal's by as much as they hold of the ground."""
+    samples = source.reshape(-1, source.shape[2]).take(rim.places, axis=0).transpose(2, 0, 1)
+    colours, white = samples[:-1].astype(np.float32, order="C"), np.iinfo(source.dtype).max
+    # A sliver has no metal to go by, and a coin that was cut out before has no ground.
+    is_known = inside.take(rim.places[rim.metal]).all(axis=0) & (samples[-1] == white).all(axis=0)
     metal, band = rim.typical(colours[:, rim.metal]), colours[:, rim.band]
     contrast = rim.typical(colours[:, rim.ground]) - metal
-    share = np.einsum("ijk,ik->ij", band - metal, contrast[:, 0]) / ((contrast**2).sum(axis=2) + 1)
+    share = ((band - metal) * contrast).sum(axis=0) * (is_known / ((contrast**2).sum(axis=0) + 1))
     # Ground reaches in from outside: behind a pixel of metal, its colour is the coin's own.
-    share = np.minimum.accumulate(share.clip(0, 1), axis=1) * rim.fade * is_known[:, None]
-    cleaned: Array = np.rint(band - share[..., None] * contrast).clip(0, white)
-    return cleaned
-
-
-def _places(spots: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """The flat index of each (x, y), and whether it lies within `shape`."""
-    x, y = spots[..., 0], spots[..., 1]
-    return y * shape[1] + x, (x >= 0) & (y >= 0) & (x < shape[1]) & (y < shape[0])
+    share = np.minimum.accumulate(share.clip(0, 1)) * rim.fade
+    return np.asarray((band - share * contrast + 0.5).clip(0, white), source.dtype)

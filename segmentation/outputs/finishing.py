@@ -13,7 +13,7 @@ from segmentation.imaging.colours import SRGB, Colours, convert, to_srgb
 from segmentation.imaging.limits import MAX_CUTOUT_PIXELS, MAX_PIXELS, MAX_SIDE
 from segmentation.options import Options, parse_canvas, parse_colour
 from segmentation.outputs.cutouts import Cutout, cut_outs, true_dpi
-from segmentation.outputs.encoding import Dpi, encode
+from segmentation.outputs.encoding import encode
 from segmentation.outputs.scale_bar import bar_height, draw_bar
 from segmentation.result import Result
 
@@ -65,8 +65,8 @@ def finish(sides: Sequence[Cutout], options: Options) -> tuple[str, bytes]:
         pixels = _on_canvas(pixels, options)
     if ground:
         pixels = _flattened(pixels, _paint(ground, colours, channels, pixels))
-    dpi = (leader.dpi * zoom,) * 2 if leader.dpi else _stated_dpi(sides, ratios * zoom)
-    return encode(pixels, options.format, colours, dpi)
+    dpi = (leader.dpi, leader.dpi) if leader.dpi else leader.stated_dpi
+    return encode(pixels, options.format, colours, dpi and (dpi[0] * zoom, dpi[1] * zoom))
 
 
 def _in_one_space(
@@ -139,7 +139,8 @@ def _centred(pixels: Array, width: int, height: int) -> Array:
 
 def _in_a_row(parts: Sequence[Array], margin: int) -> Array:
     height = max(map(len, parts)) + 2 * margin
-    return cv2.hconcat([_centred(part, part.shape[1] + 2 * margin, height) for part in parts])
+    padded = [_centred(part, part.shape[1] + 2 * margin, height) for part in parts]
+    return cv2.hconcat(padded) if len(padded) > 1 else padded[0]
 
 
 def _above(pixels: Array, bar: Array, options: Options) -> Array:
@@ -176,19 +177,9 @@ def _inked(cover: Array, ink: Array) -> Array:
 
 def _flattened(pixels: Array, ground: Array) -> Array:
     *planes, alpha = cv2.split(pixels)
-    white = np.iinfo(pixels.dtype).max
-    share = alpha / np.float32(white)
+    unit = 1 / np.iinfo(pixels.dtype).max
     flat = [
-        np.rint((plane - np.float32(level)) * share + np.float32(level)).astype(pixels.dtype)
-        for plane, level in zip(planes, ground, strict=True)
+        cv2.addWeighted(cv2.multiply(plane, alpha, scale=unit), 1, alpha, -level * unit, level)
+        for plane, level in zip(planes, ground.tolist(), strict=True)
     ]
     return np.atleast_3d(cv2.merge(flat))
-
-
-def _stated_dpi(sides: Sequence[Cutout], zooms: Array) -> Dpi | None:
-    """With no scale known, the files' own resolution is passed on where the sides agree on it."""
-    stated = {
-        side.stated_dpi and (side.stated_dpi[0] * zoom, side.stated_dpi[1] * zoom)
-        for side, zoom in zip(sides, zooms.tolist(), strict=True)
-    }
-    return stated.pop() if len(stated) == 1 else None
