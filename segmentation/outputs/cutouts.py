@@ -10,9 +10,9 @@ import numpy as np
 from segmentation.geometry.patches import Array, Patch, Shape
 from segmentation.imaging.colours import Colours
 from segmentation.imaging.masters import Master
+from segmentation.measuring.scale import MM_PER_INCH
 from segmentation.result import Coin, Result
 
-MM_PER_INCH = 25.4
 SHARP_TURN = math.radians(20)  # a corner that turns further is the coin's own, and no facet
 SPACING = 0.6  # of the samples along and across the rim, in pixels: close enough to miss none
 # Each is so many pixels and a share of the diameter, inwards from the outline.

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from segmentation.geometry.patches import Array
-from segmentation.outputs.cutouts import MM_PER_INCH
+from segmentation.measuring.scale import MM_PER_INCH
 
 LINES = 3  # the bar's strip is this many times as tall as its lettering
 
