@@ -1,7 +1,6 @@
 # `docker compose up` serves on an NVIDIA GPU, and `docker compose up cpu` without one.
 x-locked: &locked
   read_only: true
-  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
@@ -13,6 +12,7 @@ x-gpu: &gpu
 
 x-serving: &serving
   <<: *locked
+  tmpfs: [/tmp]
   ports: ["${COINSEG_BIND:-127.0.0.1}:${COINSEG_PORT:-8000}:8000"]
   environment: [COINSEG_MODEL, COINSEG_API_KEY, COINSEG_CORS_ORIGINS, COINSEG_WORKERS, COINSEG_MEMORY_MB]
   volumes: ["./runs:/runs:ro"]
@@ -23,7 +23,8 @@ x-training: &training
   <<: *locked
   build: { context: ., target: train }
   user: "${COINSEG_USER:-1000:1000}"
-  volumes: ["${COINSEG_DATA:-./data}:/data:ro", "./runs:/runs"]
+  # /tmp is a volume on disk, since training parks its photos there to keep them out of memory.
+  volumes: ["${COINSEG_DATA:-./data}:/data:ro", "./runs:/runs", /tmp]
 
 services:
   gpu:
