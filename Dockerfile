@@ -41,7 +41,7 @@ FROM runtime AS serving
 ENV COINSEG_HOST=0.0.0.0
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=60s \
-  CMD ["python3", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', os.getenv('COINSEG_PORT', 8000)); c.request('GET', '/health/ready'); exit(c.getresponse().status != 200)"]
+  CMD ["python3", "-c", "import http.client as h, os; p = os.getenv('COINSEG_PORT', ''); c = h.HTTPConnection('127.0.0.1', p if p.isdigit() else 8000); c.request('GET', '/health/ready'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["coinseg"]
 CMD ["serve"]
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
 
 from segmentation.imaging.limits import MAX_BYTES, MAX_PIXELS
 from segmentation.options import Device
@@ -20,7 +20,7 @@ class Settings(BaseModel):
     device: Device = "auto"
     """Where the network runs. cuda refuses to start without a GPU."""
     workers: PositiveInt | None = None
-    """Worker processes; by default one for each core that this process may use."""
+    """Worker processes; by default one for each usable core, and at most 4 on a GPU."""
     queue: PositiveInt = 32
     """Requests in hand for each worker, past which the reply is 503."""
     memory_mb: PositiveInt = 4096
@@ -32,8 +32,17 @@ class Settings(BaseModel):
     upload_timeout: PositiveFloat = 30
     """Seconds for which an upload, or the reading of a reply, may stall."""
     work_timeout: PositiveFloat = 300
-    """Seconds for which one image may hold a worker, past which the reply is 413."""
+    """Seconds for which one image may hold a worker, past which the reply is 504."""
+    keep_alive: PositiveInt = 620
+    """Seconds for which an idle connection stays open; keep it above a load balancer's."""
     api_key: str | None = Field(None, repr=False)
     """If set, /v1 and /metrics need it as X-API-Key or as a bearer token."""
     cors_origins: list[str] = []
     """Web origins that may call the service."""
+
+    @field_validator("api_key")
+    @classmethod
+    def _is_a_key(cls, key: str | None) -> str | None:
+        if key is not None and not key.strip():
+            raise ValueError("COINSEG_API_KEY or --api-key is empty. Give a key, or unset it")
+        return key and key.strip()  # a secret read from a file often ends in a newline

@@ -1,10 +1,16 @@
+import http.client
 import io
 import json
+import os
+import re
+import shutil
 import signal
 import socket
+import sys
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import numpy as np
@@ -18,20 +24,76 @@ from PIL import Image
 
 from segmentation import pretrained, render
 from segmentation.datasets.synthetic.trays import draw_tray, grid
+from tests import helpers
 from tests.helpers import Service, coinseg, csv_rows, decoded, encoded, wait_until
 from tests.test_images import png_header
 
 
 @pytest.fixture(scope="module")
-def slow_image():
-    return encoded(draw_tray((3000, 4000), grid(30, 40, 80, 100)), "JPEG")
+def strict(tmp_path_factory):
+    """One worker, low limits and a key, in a pod with Services coinseg and coinseg-model."""
+    folder = tmp_path_factory.mktemp("strict")
+    env = {
+        "COINSEG_API_KEY": "sesame\n",
+        "COINSEG_MAX_BYTES": "200000",
+        "COINSEG_CORS_ORIGINS": "http://localhost:3000",
+        "COINSEG_MODEL": str(shutil.copy(pretrained.INT8_MODEL, folder / "model.onnx")),
+        "COINSEG_PORT": "tcp://127.0.0.1:80",
+        "COINSEG_PORT_80_TCP_PORT": "80",
+        "COINSEG_SERVICE_HOST": "127.0.0.1",
+        "COINSEG_MODEL_PORT": "tcp://127.0.0.1:80",
+        "COINSEG_MODEL_SERVICE_PORT_HTTP": "80",
+    }
+    flags = ("--workers", 1, "--queue", 2, "--max-pixels", 300_000, "--upload-timeout", 2)
+    with Service(folder, *flags, env=env) as service:
+        service.client.headers["Authorization"] = "Bearer sesame"
+        yield service
 
 
-def begin_upload(service, length, sent=b"x", path="/v1/coins"):
-    connection = socket.create_connection(("127.0.0.1", service.port), timeout=20)
-    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
-    connection.sendall(head.encode() + sent)
+@pytest.fixture(scope="module")
+def noise():
+    """A request for an overlay that is more than the system's socket buffers hold."""
+    image = encoded(np.random.default_rng(0).integers(0, 256, (4000, 5000, 3), np.uint8), "JPEG")
+    form = httpx.Request("POST", "/", files={"image": image}, data={"coins": "[]"})
+    headers = "".join(f"{name}: {value}\r\n" for name, value in form.headers.items())
+    return f"POST /v1/overlay HTTP/1.1\r\nHost: a\r\n{headers}\r\n".encode() + form.read()
+
+
+def connect(service, sent=b""):
+    connection = socket.create_connection(("127.0.0.1", service.port), timeout=60)
+    connection.sendall(sent)
     return connection
+
+
+def begin_upload(service, length):
+    head = f"POST /v1/coins HTTP/1.1\r\nHost: a\r\nX-API-Key: sesame\r\nContent-Length: {length}"
+    return connect(service, f"{head}\r\n\r\nx".encode())
+
+
+def status_from(connection):
+    with http.client.HTTPResponse(connection) as reply:
+        reply.begin()
+        reply.read()
+        return reply.status
+
+
+def in_hand(service, pool, image, count):
+    """The replies to come, once the service holds that many requests, in order."""
+    replies = []
+    for _ in range(count):
+        replies.append(pool.submit(service.post, "/v1/coins", content=image))
+        wait_until(lambda: service.metric("coinseg_in_hand") == len(replies))
+    return replies
+
+
+@contextmanager
+def suspended(service):
+    (worker,) = workers_of(service)
+    worker.suspend()
+    try:
+        yield
+    finally:
+        worker.resume()
 
 
 def workers_of(service):
@@ -128,9 +190,13 @@ def test_the_model_route_says_what_is_really_in_use(service, segmenter):
     assert model["limits"]["pixels"] > 140e6
 
 
-def test_the_docs_page_loads_nothing_from_elsewhere(service):
-    assert "swagger" in service.get("/docs").text
-    assert "://" not in service.get("/docs").text
+@pytest.mark.parametrize("page", ["/", "/docs"])
+def test_pages_link_within_the_service_and_so_work_under_a_path_prefix(service, page):
+    links = re.findall(r"""(?:href=|src=|url: )["']([^"'#]+)""", service.get(page).text)
+    assert len(links) >= 4 and "://" not in service.get("/docs").text
+    for link in links:
+        assert not link.startswith("/") and service.get(link).is_success, link
+    assert service.get("/docs-openapi.json").json()["servers"] == [{"url": "."}]
 
 
 def test_results_under_concurrency_equal_one_clients_and_are_all_counted(service, tray):
@@ -178,18 +244,6 @@ def test_a_killed_worker_is_replaced(service, tray_png):
     wait_until(lambda: service.post("/v1/coins", content=tray_png).status_code == 200)
 
 
-def test_a_worker_that_dies_at_work_costs_that_request_alone(tmp_path, slow_image, tray_png):
-    with Service(tmp_path, "--workers", 1) as service, ThreadPoolExecutor(2) as pool:
-        (worker,) = workers_of(service)
-        worker.suspend()
-        replies = []
-        for image in (slow_image, tray_png):
-            replies.append(pool.submit(service.post, "/v1/coins", content=image))
-            wait_until(lambda: service.metric("coinseg_in_hand") == len(replies))
-        worker.kill()
-        assert [reply.result().status_code for reply in replies] == [503, 200]
-
-
 def test_a_killed_service_leaves_no_worker(tmp_path):
     with Service(tmp_path, "--workers", 2) as service:
         workers = workers_of(service)
@@ -205,87 +259,145 @@ def test_a_pattern_of_100_000_dots_ends(service):
     assert reply.status_code == 413 or reply.json()["count"] == 0
 
 
-def test_limits_key_and_origins_come_from_flags_and_the_environment(tmp_path, tray_png):
-    env = {
-        "COINSEG_API_KEY": "sesame",
-        "COINSEG_MAX_BYTES": "200000",
-        "COINSEG_CORS_ORIGINS": "http://localhost:3000",
-    }
-    with Service(
-        tmp_path, "--workers", 1, "--max-pixels", 300_000, "--upload-timeout", 1, env=env
-    ) as service:
-        assert [
-            service.get(path).status_code for path in ("/v1/model", "/metrics", "/health/live", "/")
-        ] == [401, 401, 200, 200]
-        assert (
-            service.post("/v1/coins", content=tray_png, headers={"X-API-Key": "x"}).status_code
-            == 401
-        )
-        service.client.headers["Authorization"] = "Bearer sesame"
-        for origin, allowed in (("http://localhost:3000", True), ("http://localhost:4000", False)):
-            reply = service.post("/v1/coins", content=tray_png, headers={"Origin": origin})
-            assert (reply.status_code, "access-control-allow-origin" in reply.headers) == (
-                200,
-                allowed,
-            )
-        for body in (bytes(200_001), iter([bytes(50_000)] * 5), png_header(600, 600)):
-            assert service.post("/v1/coins", content=body).status_code == 413
-        assert "sesame" not in service.log.read_text()
-
-
-def test_a_stalled_upload_times_out_and_a_huge_one_is_refused_unread(tmp_path):
-    with Service(tmp_path, "--workers", 1, "--upload-timeout", 0.3) as service:
-        for length, status in ((10_000, b"408"), (10**10, b"413")):
-            with begin_upload(service, length) as connection:
-                assert connection.recv(100).split()[1] == status
-
-
-def test_an_unread_reply_counts_against_the_budget_until_it_is_dropped(tmp_path):
-    noise = encoded(np.random.default_rng(0).integers(0, 256, (4000, 5000, 3), np.uint8), "JPEG")
+def test_an_unread_reply_counts_against_the_budget_until_it_is_dropped(tmp_path, noise):
     with Service(tmp_path, "--workers", 1, "--upload-timeout", 3) as service:
-        whole = service.post("/v1/overlay", content=noise).content
+        with connect(service, noise) as connection, http.client.HTTPResponse(connection) as reply:
+            reply.begin()
+            whole = reply.read()
+        wait_until(lambda: service.metric("coinseg_claimed_bytes") == 0)
         assert decoded(whole).shape == (4000, 5000, 3)
-        with begin_upload(service, len(noise), noise, "/v1/overlay") as connection:
+        with connect(service, noise) as connection:
             connection.recv(1, socket.MSG_PEEK)
             assert service.metric("coinseg_claimed_bytes") == len(whole)
             wait_until(lambda: service.metric("coinseg_claimed_bytes") == 0)
-            with connection.makefile("rb") as rest:
+            with connection.makefile("rb") as rest, suppress(ConnectionResetError):
                 assert len(rest.read()) < len(whole)
 
 
-def test_an_image_that_takes_too_long_frees_its_worker(tmp_path, tray_png):
-    with Service(tmp_path, "--workers", 1, "--work-timeout", 5) as service:
+def test_limits_key_and_origins_come_from_flags_and_the_environment(strict, tray_png):
+    with httpx.Client(base_url=strict.url, trust_env=False) as stranger:
+        paths = ("/v1/model", "/metrics", "/health/live", "/")
+        assert [stranger.get(path).status_code for path in paths] == [401, 401, 200, 200]
+        assert stranger.post("/v1/coins", headers={"X-API-Key": "x"}).status_code == 401
+    for origin, allowed in (("http://localhost:3000", True), ("http://localhost:4000", False)):
+        reply = strict.post("/v1/coins", content=tray_png, headers={"Origin": origin})
+        assert reply.is_success and ("access-control-allow-origin" in reply.headers) == allowed
+    for body in (bytes(200_001), iter([bytes(50_000)] * 5), png_header(600, 600)):
+        assert strict.post("/v1/coins", content=body).status_code == 413
+    assert "sesame" not in strict.log.read_text()
+
+
+@pytest.mark.parametrize("key", ["", " "])
+def test_an_empty_key_stops_the_start(key):
+    env = os.environ | {"COINSEG_API_KEY": key}
+    assert "COINSEG_API_KEY" in coinseg("serve", "--port", 0, status=2, env=env, timeout=60)
+
+
+def test_a_stalled_upload_times_out_and_a_huge_one_is_refused_unread(strict):
+    for length, status in ((10_000, b"408"), (10**10, b"413")):
+        with begin_upload(strict, length) as connection:
+            assert connection.recv(100).split()[1] == status
+
+
+def test_a_client_that_never_finishes_a_request_is_dropped_and_an_idle_one_is_kept(strict):
+    whole, half = b"GET /health/live HTTP/1.1\r\nHost: a\r\n\r\n", b"GET / HTTP/1.1\r\nHo"
+    with ExitStack() as stack:
+        idle, again = (stack.enter_context(connect(strict, whole)) for _ in range(2))
+        refused = stack.enter_context(begin_upload(strict, 10**10))
+        for connection, status in ((idle, 200), (again, 200), (refused, 413)):
+            assert status_from(connection) == status
+        again.sendall(half)
+        refused.sendall(b"more")
+        fresh = [stack.enter_context(connect(strict, sent)) for sent in (b"", half)]
+        for connection in (*fresh, again, refused):
+            with suppress(ConnectionResetError):
+                assert connection.recv(1) == b""
+        time.sleep(5)  # uvicorn's own keep-alive
+        idle.sendall(whole)
+        assert status_from(idle) == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits open files with a POSIX shell")
+def test_more_silent_clients_than_open_files_leave_the_probes_up(tmp_path, monkeypatch):
+    limited = ["sh", "-c", 'ulimit -n 128 && exec "$@"', "sh", *helpers.COINSEG]
+    monkeypatch.setattr(helpers, "COINSEG", limited)
+    with Service(tmp_path, "--workers", 1) as service, ExitStack() as stack:
+        for _ in range(20):
+            for _ in range(10):
+                stack.enter_context(connect(service))
+            with connect(service, b"GET /health/ready HTTP/1.1\r\nHost: a\r\n\r\n") as probe:
+                assert status_from(probe) == 200
+
+
+def test_a_worker_that_dies_at_work_costs_that_request_alone(strict, tray_png):
+    with ThreadPoolExecutor(2) as pool:
+        (worker,) = workers_of(strict)
+        worker.suspend()
+        replies = in_hand(strict, pool, tray_png, 2)
+        worker.kill()
+        assert [reply.result().status_code for reply in replies] == [503, 200]
+
+
+def test_a_hung_worker_gives_504_and_is_replaced(tmp_path, tray_png):
+    with Service(tmp_path, "--workers", 1, "--work-timeout", 3) as service:
         (worker,) = workers_of(service)
         worker.suspend()
         reply = service.post("/v1/coins", content=tray_png)
-        assert reply.status_code == 413 and "5 seconds" in reply.json()["detail"]
-        assert service.post("/v1/coins", content=tray_png).json()["count"] == 6
+        assert reply.status_code == 504 and "3 seconds" in reply.json()["detail"]
+        wait_until(lambda: service.post("/v1/coins", content=tray_png).is_success)
 
 
-@pytest.mark.parametrize("bound", [("--queue", 2), ("--memory-mb", 100)])
-def test_the_excess_gets_503_while_the_probes_answer(tmp_path, slow_image, bound):
-    with Service(tmp_path, "--workers", 1, *bound) as service, ThreadPoolExecutor(20) as pool:
-        replies = [pool.submit(service.post, "/v1/coins", content=slow_image) for _ in range(20)]
-        wait_until(lambda: service.metric("coinseg_in_hand") > 0)
-        assert service.get("/health/ready").status_code == 200
-        assert not all(reply.done() for reply in replies)
-        answers = {(r.result().status_code, r.result().headers.get("retry-after")) for r in replies}
-        assert answers == {(200, None), (503, "1")}
+def test_it_is_unready_while_no_worker_can_start_and_recovers_by_itself(strict, tray_png):
+    model = strict.log.with_name("model.onnx")
+    away = model.rename(model.with_suffix(".away"))
+    with ThreadPoolExecutor(3) as pool:
+        (worker,) = workers_of(strict)
+        worker.suspend()
+        replies = in_hand(strict, pool, tray_png, 2)
+        worker.kill()
+        assert [reply.result().status_code for reply in replies] == [503, 503]
+    assert [strict.get(f"/health/{p}").status_code for p in ("ready", "live")] == [503, 200]
+    assert "No worker" in strict.post("/v1/coins", content=tray_png).text
+    assert "Cannot read the model" in strict.log.read_text()
+    away.rename(model)
+    wait_until(lambda: strict.get("/health/ready").is_success)
+    assert strict.post("/v1/coins", content=tray_png).is_success
 
 
-def test_sigterm_finishes_the_requests_in_hand(tmp_path, slow_image):
-    with Service(tmp_path, "--workers", 1) as service, ThreadPoolExecutor(2) as pool:
-        url = f"{service.url}/v1/coins"
-        replies = [
-            pool.submit(httpx.post, url, content=slow_image, timeout=60, trust_env=False)
-            for _ in range(2)
-        ]
-        wait_until(lambda: service.metric("coinseg_in_hand") == 2)
+def test_past_the_queue_the_reply_is_503_while_the_probes_answer(strict, tray_png):
+    with ThreadPoolExecutor(2) as pool, suspended(strict):
+        replies = in_hand(strict, pool, tray_png, 2)
+        excess = strict.post("/v1/coins", content=tray_png)
+        assert (excess.status_code, excess.headers["retry-after"]) == (503, "1")
+        assert strict.get("/health/ready").status_code == 200
+    assert [reply.result().status_code for reply in replies] == [200, 200]
+
+
+def test_past_the_memory_the_reply_is_503_and_sigterm_finishes_what_is_in_hand(tmp_path, tray_png):
+    large = encoded(np.zeros((1500, 2000), np.uint8))
+    with Service(tmp_path, "--workers", 1, "--memory-mb", 20) as service:
         workers = workers_of(service)
-        for process in (service.process, *workers):
-            process.send_signal(signal.SIGTERM)
+        with ThreadPoolExecutor(2) as pool, suspended(service):
+            replies = in_hand(service, pool, tray_png, 2)
+            excess = service.post("/v1/coins", content=large)
+            assert (excess.status_code, excess.headers["retry-after"]) == (503, "1")
+            for process in (service.process, *workers):
+                process.send_signal(signal.SIGTERM)
+            wait_until(lambda: "Shutting down" in service.log.read_text())
         assert [reply.result().status_code for reply in replies] == [200, 200]
         assert not psutil.wait_procs(workers, 20)[1]
+
+
+def test_stalled_clients_do_not_hold_sigterm(tmp_path, noise):
+    with Service(tmp_path, "--workers", 1, "--upload-timeout", 600) as service:
+        with (
+            connect(service, noise) as reader,
+            begin_upload(service, 10_000),
+        ):
+            reader.recv(1, socket.MSG_PEEK)
+            service.process.terminate()
+            service.process.wait(50)
+        assert "graceful shutdown exceeded" not in service.log.read_text()
 
 
 def test_a_bad_model_stops_the_start_with_its_cause(tmp_path):
@@ -318,7 +430,7 @@ def test_cuda_never_falls_back_silently():
         1,
         status=1,
         timeout=60,
-        env={"CUDA_VISIBLE_DEVICES": ""},
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
     )
     assert "Cannot run on CUDA" in said
 

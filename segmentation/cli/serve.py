@@ -1,10 +1,22 @@
+import os
+import re
 from typing import Annotated
 
 from cyclopts import App, Parameter, config
 
 from service.settings import Settings
 
-app = App(config=config.Env("COINSEG_", command=False))
+# What Kubernetes sets in every pod for a Service named coinseg, or coinseg-anything.
+SERVICE_LINK = re.compile(r"COINSEG_(\w+_)?(SERVICE_(HOST|PORT)|PORT_\d+_|PORT=(tcp|udp|sctp)://)")
+
+
+def _drop_service_links(*_: object) -> None:
+    for name, value in list(os.environ.items()):
+        if SERVICE_LINK.match(f"{name}={value}"):
+            del os.environ[name]
+
+
+app = App(config=[_drop_service_links, config.Env("COINSEG_", command=False)])
 
 
 @app.default
