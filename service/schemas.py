@@ -165,9 +165,10 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         400: "Not an image, or a damaged one",
         401: "The API key is missing or wrong",
         408: "The upload stalled",
-        413: "Past the limit on bytes, pixels, coins or time",
+        413: "Past the limit on bytes, pixels or coins",
         422: "Options or `coins` that are invalid or do not fit the image",
-        503: "Too busy; see Retry-After",
+        503: "Too busy, or no worker is running; see Retry-After",
+        504: "The worker gave no answer in time",
     }.items()
 }
 PROBLEMS[422]["content"] = {
