@@ -1,12 +1,10 @@
 """Every output over HTTP on small and huge scans, in milliseconds."""
 
 from benchmarks.harness import OURS, running, sheet
-from segmentation.options import OUTPUT_NAMES
+from segmentation.options import OUTPUTS
 
 SCANS = [(0.3, 1, 1), (12, 1, 1), (12, 25, 40), (140, 1, 1), (140, 25, 40)]
-PATHS = {name: f"/v1/bundle?outputs={name}" for name in OUTPUT_NAMES} | {
-    "raw mask": "/v1/mask?raw=true"
-}
+PATHS = {name: f"/v1/bundle?outputs={name}" for name in OUTPUTS} | {"raw mask": "/v1/mask?raw=true"}
 
 if __name__ == "__main__":
     print("| MP | Coins | " + " | ".join(PATHS) + " |\n" + "| --- " * (len(PATHS) + 2) + "|")

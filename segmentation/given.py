@@ -1,5 +1,6 @@
 """The user's own coins, in place of the found ones: kept outlines, rough circles and taps."""
 
+import codecs
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
@@ -7,9 +8,8 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from segmentation.errors import OptionError
-from segmentation.imaging.limits import MAX_COINS, MAX_SIDE
+from segmentation.imaging.limits import MAX_COINS, MAX_ID, MAX_SIDE
 
-MAX_ID = 65_535  # the label image has 16 bits
 MAX_CORNERS = 50_000
 
 Coordinate = Annotated[float, Field(ge=-MAX_SIDE, le=2 * MAX_SIDE)]
@@ -54,8 +54,11 @@ _LIST: TypeAdapter[list[GivenCoin]] = TypeAdapter(
 def read_coins(coins: Coins) -> list[GivenCoin]:
     """From JSON text, or a list of dictionaries or of a result's coins."""
     try:
-        is_text = isinstance(coins, str | bytes)
-        given = _LIST.validate_json(coins) if is_text else _LIST.validate_python(coins)  # type: ignore[arg-type]
+        if isinstance(coins, str | bytes):
+            text = coins.encode(errors="replace") if isinstance(coins, str) else coins
+            given = _LIST.validate_json(text.removeprefix(codecs.BOM_UTF8))
+        else:
+            given = _LIST.validate_python(coins)
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])

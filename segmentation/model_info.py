@@ -35,4 +35,5 @@ class ModelInfo(BaseModel):
     input_scaling: Literal["rgb-0-255"] = "rgb-0-255"
     logit_gain: float = 1.0  # what turns the loss's outputs into log-probabilities
     precision: Literal["float32", "int8"] = "float32"
+    scorer: dict[str, float] | None = None  # the weight of each of a candidate's features
     min_score: float = Field(0.6, gt=0, lt=1)

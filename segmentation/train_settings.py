@@ -68,7 +68,7 @@ class TrainSettings(BaseModel):
     plateau_patience: int = Field(2, ge=0)
     """Epochs without gain that make a plateau."""
 
-    monitor: str = "val_mean_iou"
+    monitor: str = "val_coin_f1"
     """The figure that picks the best epoch and drives early stopping and plateaus."""
     mode: Literal["auto", "min", "max"] = "auto"
     """Which way is better; auto means min for a loss or error, else max."""
@@ -80,6 +80,8 @@ class TrainSettings(BaseModel):
     """Export the best epoch, not the last."""
     checkpoint_name: str | None = None
     """Also keep every epoch, named like 'epoch-{epoch:03d}-{val_loss:.3f}.keras'."""
+    trials: int = Field(150, ge=0)
+    """Drawn photos on which, with the held-out ones, the exported model's scorer is fitted."""
     tensorboard: bool = False
     """Write TensorBoard logs into the run folder."""
 

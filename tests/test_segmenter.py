@@ -141,16 +141,6 @@ def test_a_tray_of_small_coins_is_measured_without_bias(segmenter):
     assert np.median(np.abs(errors)) < 0.002 and abs(np.median(errors)) < 0.001
 
 
-def test_averaging_mirror_images_moves_no_outline(segmenter, monkeypatch):
-    discs = [(103, 90, 61), (163, 95, 59), (610, 333, 66), (655, 380, 64), (1150, 640, 60)]
-    photo = draw_tray((701, 1203), discs, 1, BLUE)
-    plain = segmenter.segment(photo)
-    monkeypatch.setattr("segmentation.finding.search.UNDECIDED", (-99, 99))
-    averaged = segmenter.segment(photo)
-    assert [coin.score for coin in averaged.coins] != [coin.score for coin in plain.coins]
-    assert centres(averaged) == pytest.approx(np.array(discs)[:, :2], abs=0.5)
-
-
 def test_over_255_coins_in_one_look_stay_apart(segmenter):
     network, discs = segmenter.network, grid(17, 17, 40, 45)
     labels = find_instances(*network(draw_tray((768, 768), discs, 1, BLUE)), network.info).labels

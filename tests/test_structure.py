@@ -13,8 +13,8 @@ from tests.helpers import coinseg
 ROOT = Path(__file__).parent.parent
 # Each part may import the shared ground and the parts before it.
 ORDER = [
-    "geometry", "imaging", "edges", "finding", "measuring", "given", "segmenter", "outputs",
-    "datasets", "batch", "evaluation", "training", "cli",
+    "geometry", "imaging", "edges", "finding", "measuring", "given", "placing", "segmenter",
+    "outputs", "datasets", "batch", "evaluation", "training", "cli",
 ]  # fmt: skip
 # The public types are made of arrays, pictures and currencies.
 RANK_AS = {"options": "measuring", "result": "measuring", "model_info": "geometry"}
@@ -38,7 +38,7 @@ def test_imports_run_one_way():
         part = path.relative_to(ROOT).parts[1].removesuffix(".py")
         for top, *rest in imports(path) if not part.startswith("__") else []:
             assert top not in FOR_TRAINING or part == "training", path
-            assert top not in ("service", "fastapi") or path.name == "serve.py", path
+            assert top not in ("service", "fastapi") or path.name in ("serve.py", "review.py"), path
             assert top != "segmentation" or rank(rest[0]) <= rank(RANK_AS.get(part, part)), path
 
 

@@ -15,6 +15,7 @@ COMMANDS = {
     "segment": "Turn photos and folders into masks, overlays, cut-outs and one coins.csv.",
     "pair": "Put both sides of each coin side by side, from two scans of one tray.",
     "train": "Train or fine-tune a model.",
+    "train-edges": "Train the network that finds the true edge.",
     "evaluate": "Score a model on labelled photos.",
     "compare": "Train several losses or weights over several seeds, and tabulate them.",
     "export": "Turn a checkpoint into an ONNX model.",
@@ -47,7 +48,9 @@ def main() -> None:
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
     )
     for order, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"{__name__}.{name}:app", name=name, help=summary, sort_key=order)
+        app.command(
+            f"{__name__}.{name.replace('-', '_')}:app", name=name, help=summary, sort_key=order
+        )
     try:
         app()
     except (CoinsegError, OSError) as error:

@@ -17,6 +17,8 @@ def export(
 ) -> None:
     """Turn a checkpoint into an ONNX model, checked against Keras.
 
+    Its scorer is fitted as its run would fit it, or on drawn photos if it lies in no run.
+
     Args:
         checkpoint: A run's .keras file.
         out: The .onnx file to write.
@@ -24,9 +26,9 @@ def export(
         int8_from: A labelled data folder to calibrate on; also writes OUT as .int8.onnx, for CPUs.
         weights: Also write a .keras file without the optimiser, to fine-tune from.
     """
-    from segmentation.training import checkpoints, quantise
+    from segmentation.training import checkpoints, fit, quantise
 
-    checkpoints.export_checkpoint(checkpoint, out, name)
+    checkpoints.export_checkpoint(checkpoint, out, fit.trials_for(checkpoint), name)
     print(f"Wrote {out}.")
     if weights:
         checkpoints.load_checkpoint(checkpoint).save(weights)

@@ -1,20 +1,21 @@
-"""Training settings from a TOML file and flags together, for `train` and `compare`."""
+"""Training settings from a TOML file and flags together, for the commands that train."""
 
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from cyclopts import Parameter
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from segmentation.errors import OptionError
 from segmentation.options import explain
 from segmentation.train_settings import TrainSettings
 
+Recipe = TypeVar("Recipe", bound=BaseModel)
 Flags = Annotated[TrainSettings, Parameter(name="*")]
 
 
-def combine(config: Path | None, flags: TrainSettings) -> TrainSettings:
+def combine(config: Path | None, flags: Recipe) -> Recipe:
     """Flags win. Paths in the file are relative to the file."""
     if config is None:
         return flags
@@ -26,7 +27,7 @@ def combine(config: Path | None, flags: TrainSettings) -> TrainSettings:
         for name in ("data", "materials", "start"):
             if fields.get(name) not in (None, "shipped", "imagenet"):
                 fields[name] = str(config.parent / str(fields[name]))
-        return TrainSettings(**fields | flags.model_dump(exclude_unset=True))
+        return type(flags)(**fields | flags.model_dump(exclude_unset=True))
     except ValidationError as error:
         raise OptionError(f"{config}: {explain(error.errors())}") from None
     except ValueError as error:

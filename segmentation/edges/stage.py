@@ -1,86 +1,89 @@
-"""Outlines finer than the network's pixels: its rims, drawn to the edges in the photo."""
+"""From rough outlines to true ones. It needs the picture, and nothing of how they were found."""
 
-import math
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-import cv2
 import numpy as np
+import shapely
 
-from segmentation.finding.looks import Look, Sighting
-from segmentation.finding.rims import as_rings, regroup
+from segmentation.edges.overlaps import Traced, fit_together
+from segmentation.edges.rims import UNSURE, Rim, follow
+from segmentation.edges.strips import COARSE, FINE, FINEST, PLACES
+from segmentation.edges.tracing import EdgeNetwork
 from segmentation.geometry.patches import Array
-from segmentation.geometry.rings import Rings, sample
-from segmentation.imaging.pyramid import Level, Pyramid
+from segmentation.geometry.polygons import polygon_of, rings_of
+from segmentation.geometry.rings import as_corners
+from segmentation.imaging.pyramid import Pyramid
 from segmentation.result import Region
 
-ZOOM_A_STAGE = 3.3  # each snap works about this many times finer than the one before
-CUT_SHARE = 0.11  # a coin with more of its rim along the frame is cut off, not merely near it
-DOUBT = 0.7  # how far from the network's edge the true one lies, in its pixels
-FEW_CORNERS = 56  # a polygon with fewer is a thousandth narrower than its circle
-FAINT_EDGE = 14.0  # a change of colour below this is mostly noise
+# Each finer pass, and the diameters from which it finds more: for a round coin, and for any other.
+FINER = ((FINE, 500, 60), (FINEST, np.inf, 200))
+CRUMB = 0.002  # of a coin's area
 
 
-def outline(sightings: Sequence[Sighting], pyramid: Pyramid) -> list[Region]:
-    by_look: dict[Look, list[Sighting]] = defaultdict(list)
-    for sighting in sightings:
-        by_look[sighting.look].append(sighting)
-    return [
-        region for look, seen in by_look.items() for region in _outline_look(look, seen, pyramid)
-    ]
-
-
-def _outline_look(look: Look, seen: list[Sighting], pyramid: Pyramid) -> list[Region]:
-    traced = {s: rim for s, rim in zip(seen, look.rims(seen), strict=True) if rim.pieces}
-    if not traced:
+def outline(
+    network: EdgeNetwork, pyramid: Pyramid, rough: Sequence[Region], kept: Sequence[Region] = ()
+) -> list[Region]:
+    """A true outline for each rough one. Where one lies under a `kept` one, it ends there."""
+    if not rough:
         return []
-    rims = list(traced.values())
-    rings = as_rings(rims)
-    pins = _frame_pins(rings, look, pyramid.extent)
-    rings.xy[:] = look.to_picture(rings.xy)
-
-    doubt, pixel = DOUBT / look.scale, 1 / look.scale
-    while True:
-        level = pyramid.level(min(ZOOM_A_STAGE / pixel, 1 / pyramid.finest.step))
-        is_coarse = len(rings.points) < FEW_CORNERS * len(rims)
-        if pixel / level.step > (1.5 if is_coarse else 2.5):
-            rings.subdivide()
-            pins = pins.repeat(2, axis=0)
-        _snap(rings, level, doubt)
-        if level is pyramid.finest or level.step >= pixel:
-            break
-        doubt, pixel = 0.4 * level.step, level.step
-    rings.xy[:] = np.where(np.isnan(pins), rings.xy.clip(0, pyramid.extent), pins)
-
-    return [
-        Region(rim.pieces, rim.holes, score := 1 / (1 + math.exp(-sighting.evidence)), score < 0.9)
-        for sighting, rim in zip(traced, regroup(rings.split(rings.xy), rims), strict=True)
-    ]
+    rims = list(follow(network, pyramid, _rims_of(rough), COARSE).values())
+    for step, round_px, other_px in FINER:
+        wanted = [r for r in rims if r.sure and r.size > (round_px if r.ellipse else other_px)]
+        finer = follow(network, pyramid, wanted, step)
+        rims = [finer.get(rim, rim) for rim in rims]
+    by_coin: list[list[Rim]] = [[] for _ in rough]
+    for rim in rims:
+        if rim.sure > UNSURE or not by_coin[rim.coin]:
+            by_coin[rim.coin].append(rim)
+    others = [polygon_of(region.pieces, region.holes) for region in kept]
+    shapes = fit_together([_assemble(own) for own in by_coin], others, pyramid.extent)
+    regions = []
+    for region, shape, (rim, *_) in zip(rough, shapes, by_coin, strict=True):
+        pieces, holes = rings_of(shape, CRUMB)
+        if shape.area < (0.1 * rim.size) ** 2:  # the edge was lost
+            regions.append(replace(region, doubtful=True))
+        else:
+            doubtful = region.doubtful or rim.sure < UNSURE
+            regions.append(replace(region, pieces=pieces, holes=holes, doubtful=doubtful))
+    return regions
 
 
-def _frame_pins(rings: Rings, look: Look, extent: Array) -> Array:
-    """(n, 2): the coordinate of the frame for points that must lie on it, else NaN."""
-    near = np.hstack([rings.xy < 0.75, rings.xy > look.size - 0.75])
-    near &= rings.share(near) > CUT_SHARE
-    return np.where(near[:, :2], 0, np.where(near[:, 2:], extent, np.nan))
+def likeliest(network: EdgeNetwork, pyramid: Pyramid, guesses: Sequence[Array]) -> Array:
+    """The clearest edge that any of these rings leads to, or else the first of them."""
+    rims = follow(network, pyramid, _rims_of([Region([ring], [], 1) for ring in guesses]), COARSE)
+    best = max(rims.values(), key=lambda rim: rim.sure)
+    return as_corners(best.points) if best.sure > UNSURE else guesses[0]
 
 
-def _snap(rings: Rings, level: Level, doubt: float) -> None:
-    """Move each point to the strongest change of colour that lies about `doubt` from it."""
-    spread = max(0.6, doubt / level.step)
-    reach = math.ceil(2 * spread) + 2
-    offsets = np.arange(-reach, reach + 1, dtype=np.float32)
-    outward = rings.outward()
-    points = (rings.points - complex(*level.origin)) / level.step
-    profile = sample(level.rgb, points[:, None] + outward[:, None] * offsets).astype(np.float32)
-    change = rings.smooth(profile[:, 2:] - profile[:, :-2])
-    strength = np.sqrt(cv2.transform(change * change, np.ones((1, 3))))
-    liked = rings.smooth(strength, 2)[:, 1:-1] * np.exp(-0.5 * (offsets[2:-2] / spread) ** 2)
-    rows, best = np.arange(len(points)), liked.argmax(axis=1) + 1
-    before, peak, after = (strength[rows, best + k] for k in (-1, 0, 1))
-    vertex = 0.5 * (after - before) / np.maximum(2 * peak - before - after, 0.05 * peak + 1e-3)
-    shift = offsets[best + 1] + vertex.clip(-1, 1)
-    trust = np.minimum(peak / FAINT_EDGE, 3) ** 2
-    agreed = rings.smooth(shift * trust, 2) / (rings.smooth(trust, 2) + 0.1)
-    rings.points += outward * agreed * level.step
-    rings.relax()
+def _rims_of(regions: Sequence[Region]) -> list[Rim]:
+    rims = []
+    for coin, region in enumerate(regions):
+        size = max(1.0, float(np.ptp(region.pieces[0], axis=0).max()))
+        rims += [Rim.rough(coin, size, ring) for ring in region.pieces]
+        rims += [Rim.rough(coin, size, ring, is_hole=True) for ring in region.holes]
+    return rims
+
+
+def _assemble(rims: list[Rim]) -> Traced:
+    pieces = [as_corners(_final_points(rim)) for rim in rims if not rim.is_hole]
+    holes = [as_corners(rim.points) for rim in rims if rim.is_hole]
+    hidden = np.concatenate([rim.points[rim.own < 0.5] for rim in rims])
+    ellipse, whole = rims[0].ellipse, None
+    if ellipse and len(hidden):
+        whole = shapely.Polygon(as_corners(ellipse.points(len(pieces[0]))[0]))
+    return Traced(polygon_of(pieces, holes), rims[0].size, hidden, whole)
+
+
+def _final_points(rim: Rim) -> Array:
+    """A round coin is its ellipse, but for what something on top hides."""
+    if not (ellipse := rim.ellipse):
+        return rim.points
+    count = PLACES * (1 + round(rim.size**0.5 / 15))
+    if rim.own.min() > 0.5:
+        return np.asarray(ellipse.points(count)[0])
+    along, places = np.arange(count) / count, np.arange(len(rim.points)) / len(rim.points)
+    points, own = (np.interp(along, places, values, period=1) for values in (rim.points, rim.own))
+    nearest, centre = ellipse.nearest(points[None])[0], ellipse.centre[0]
+    is_hidden = (own < 0.5) & (abs(points - centre) < abs(nearest - centre))
+    return np.asarray(np.where(is_hidden, points, nearest))

@@ -1,6 +1,7 @@
 """Found coins against true ones. Every coin-level score comes from `match`."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -12,6 +13,7 @@ from segmentation.measuring.sizes import TOUCH_GAP
 from segmentation.result import Result
 
 FOUND_IOU = 0.5
+IOU_THRESHOLDS = (FOUND_IOU, 0.75, 0.9)
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,19 @@ class Matching:
 
 
 def match(labels: Array, result: Result) -> Matching:
+    return match_patches(
+        labels, zip(result.patches(), (c.score for c in result.coins), strict=True)
+    )
+
+
+def match_patches(labels: Array, scored: Iterable[tuple[Patch, float]]) -> Matching:
     true = split_labels(labels)
     areas = np.zeros(max(true, default=0) + 1)
     areas[list(true)] = [coin.area for coin in true.values()]
     matched: dict[int, float] = {}
     right, wrong, size_errors, centre_errors = [], [], [], []
     merges, parts = 0, np.zeros(len(areas), int)
-    for coin, found in zip(result.coins, result.patches(), strict=True):
+    for found, score in scored:
         under = labels[found.window][found.mask]
         shared = np.bincount(under[under > 0], minlength=len(areas))
         ious = shared / np.maximum(areas + under.size - shared, 1)
@@ -52,11 +60,11 @@ def match(labels: Array, result: Result) -> Matching:
         best = int(ious.argmax())
         if ious[best] > FOUND_IOU and best not in matched:
             matched[best] = float(ious[best])
-            right.append(coin.score)
+            right.append(score)
             size_errors.append(math.sqrt(under.size / areas[best]) - 1)
             centre_errors.append(math.dist(_centroid(found), _centroid(true[best])))
         elif np.count_nonzero(under == UNKNOWN) <= under.size / 2:
-            wrong.append(coin.score)
+            wrong.append(score)
     pairs = _touching_pairs(labels, true)
     return Matching(
         len(true),

@@ -8,16 +8,15 @@ from tqdm import tqdm
 
 from segmentation.datasets.photo import LabelledPhoto, Scene, coin_size, rescale
 from segmentation.datasets.sampling.targets import make_targets
-from segmentation.evaluation.matching import Matching, match
+from segmentation.evaluation.matching import IOU_THRESHOLDS, Matching, match
 from segmentation.evaluation.pixels import count_pixels, pixel_scores
-from segmentation.finding.search import OVERVIEW_SIDE
-from segmentation.finding.sightings import IDEAL_PX
+from segmentation.finding.candidates import IDEAL_PX
+from segmentation.finding.plan import OVERVIEW_SIDE
 from segmentation.geometry.classes import CONTACT
 from segmentation.geometry.patches import Array
 from segmentation.result import DOUBTFUL_SCORE
 from segmentation.segmenter import Segmenter
 
-IOU_THRESHOLDS = (0.5, 0.75, 0.9)
 LARGEST_VIEW_PX = 2048
 Summary = dict[str, float | None]
 

@@ -25,10 +25,9 @@ SQUARE, CROSS = (cv2.getStructuringElement(k, (3, 3)) for k in (cv2.MORPH_RECT, 
 @dataclass(frozen=True)
 class Instances:
     labels: Array  # (H, W) uint8, or uint16 for more coins
-    odds: Array  # (H, W) float32, the log-odds of coin or border against background
     sizes: Array  # by label: the voted length in pixels
     scatter: Array  # by label: how far votes miss their coin's middle, as a share of its length
-    certainty: Array  # by label: the mean of `odds`
+    certainty: Array  # by label: the mean log-odds of coin or border against background
 
 
 def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
@@ -71,7 +70,7 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
     fringe = np.flatnonzero((odds <= 0) & (labels > 0))
     labels.ravel()[fringe[certainty[labels.ravel()[fringe]] > CLEAR_ODDS]] = 0
     misses = np.sqrt((x - mean(x).take(owners)) ** 2 + (y - mean(y).take(owners)) ** 2) / sizes
-    return Instances(labels, odds, mean(sizes), mean(misses), certainty)
+    return Instances(labels, mean(sizes), mean(misses), certainty)
 
 
 def _at_cells(pixels: Array) -> Array:

@@ -12,6 +12,7 @@ import onnxruntime
 
 from segmentation import pretrained
 from segmentation.errors import ModelError
+from segmentation.finding import cuda
 from segmentation.geometry.patches import Array
 from segmentation.model_info import (
     BYTE_FORMAT,
@@ -22,9 +23,9 @@ from segmentation.model_info import (
     ModelInfo,
 )
 from segmentation.options import Device
+from segmentation.sessions import CPU, CUDA, open_session
 from segmentation.timing import stage
 
-CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 MAX_INPUT_SIDE = 768
 CUDA_SIDE_STEP = 256  # cuDNN plans anew for each input shape, so a GPU sees only nine
 
@@ -82,21 +83,22 @@ class Network:
         if CUDA not in onnxruntime.get_available_providers():
             raise _NoCudaError("this onnxruntime has no CUDA provider; onnxruntime-gpu has one")
         onnxruntime.preload_dlls()
-        self._load(path, (CUDA, {"cudnn_conv_algo_search": "HEURISTIC"}), threads)
+        self._load(path, (CUDA, cuda.PROVIDER_OPTIONS), threads)
         if CUDA not in self._session.get_providers():
-            raise _NoCudaError("onnxruntime found no usable GPU, driver or CUDA libraries")
+            cause = "onnxruntime found no usable GPU, driver or CUDA libraries"
+            raise _NoCudaError(cuda.why_unusable(cause))
         if self.info.precision == "int8":
             raise _NoCudaError("an int8 model is for CPUs; a GPU needs the float one")
         self._session.disable_fallback()
+        try:  # a card that the wheel has no kernels for loads the model, and fails only here
+            self(np.zeros((64, 64, 3), np.uint8))
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise _NoCudaError(cuda.why_unusable(error)) from error
 
     def _load(self, path: Path, provider: Any, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.enable_mem_pattern = False  # it keeps a plan for every input shape ever seen
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             data = path.read_bytes()
-            self._session = onnxruntime.InferenceSession(data, options, [provider])
+            self._session = open_session(data, threads, provider)
         except OSError as error:
             raise ModelError(f"Cannot read the model {path}: {error.strerror}.") from error
         except Exception as error:  # onnxruntime's errors share no base class

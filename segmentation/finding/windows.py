@@ -1,4 +1,4 @@
-"""Where to look next: few boxes that together hold every doubtful place whole."""
+"""Few boxes that together hold every doubtful place whole."""
 
 import itertools
 import math
@@ -17,35 +17,37 @@ CELL_PX = 8
 LOOK_COST_PX = 20_000  # a look's fixed cost, in pixels of the network's time
 
 
-def plan_windows(places: Array, scale: Array, extent: Array, least: int) -> list[Array]:
-    """Boxes in the picture for (n, 4) places that are to be seen at a (2,) `scale`."""
-    frame, both = extent * scale, np.tile(scale, 2)
-    wanted = np.clip(places * both + np.repeat([-CONTEXT_PX, CONTEXT_PX], 2), 0, np.tile(frame, 2))
+def plan_windows(
+    places: Array, scale: float, extent: Array
+) -> list[tuple[float, float, float, float]]:
+    """Boxes in the picture for (n, 4) places that are to be seen at this scale."""
+    frame = extent * scale
+    wanted = np.clip(places * scale + np.repeat([-CONTEXT_PX, CONTEXT_PX], 2), 0, np.tile(frame, 2))
     grid = np.zeros(np.ceil(frame[::-1] / CELL_PX).astype(int) + 1, np.uint8)
     for left, top, right, bottom in (wanted // CELL_PX).astype(int).tolist():
         grid[top : bottom + 1, left : right + 1] = 1
     blobs = cv2.findContours(grid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     boxes = np.array([cv2.boundingRect(blob) for blob in blobs]) * CELL_PX
-    apart = (np.maximum(boxes[:, 2:], least).prod(axis=1) + LOOK_COST_PX).sum()
+    apart = (np.maximum(boxes[:, 2:], SMALLEST_SIDE_PX).prod(axis=1) + LOOK_COST_PX).sum()
     boxes[:, 2:] += boxes[:, :2]
     around = np.concatenate([wanted[:, :2].min(axis=0), wanted[:, 2:].max(axis=0)])
     if np.prod(around[2:] - around[:2]) + LOOK_COST_PX <= apart:
         boxes = around[None]
     return [
-        np.array([left, top, right, bottom]) / both
+        (left / scale, top / scale, right / scale, bottom / scale)
         for box in boxes.tolist()
         for (left, right), (top, bottom) in itertools.product(
-            _spans(box[0], box[2], frame[0], least), _spans(box[1], box[3], frame[1], least)
+            _spans(box[0], box[2], frame[0]), _spans(box[1], box[3], frame[1])
         )
     ]
 
 
-def _spans(start: float, stop: float, limit: float, least: int) -> list[tuple[float, float]]:
+def _spans(start: float, stop: float, limit: float) -> list[tuple[float, float]]:
     """Equal, overlapping spans of whole strides that cover start to stop within the limit."""
     length = min(stop, limit) - start
     count = max(1, math.ceil((length - TILE_OVERLAP_PX) / (MAX_INPUT_SIDE - TILE_OVERLAP_PX)))
     each = (length + (count - 1) * TILE_OVERLAP_PX) / count
-    each = min(limit, max(least, math.ceil(each / STRIDE) * STRIDE))
+    each = min(limit, max(SMALLEST_SIDE_PX, math.ceil(each / STRIDE) * STRIDE))
     firsts = (
         np.linspace(start, start + length - each, count)
         if count > 1

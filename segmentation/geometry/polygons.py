@@ -34,6 +34,13 @@ def rings_of(polygon: BaseGeometry, least: float = 0) -> tuple[list[Array], list
     return [_corners(part.exterior) for part in parts], [_corners(hole) for hole in holes]
 
 
+def framed(shape: BaseGeometry, extent: Array) -> BaseGeometry:
+    """The part that lies in a picture of this width and height."""
+    left, top, right, bottom = shape.bounds
+    is_inside = min(left, top, extent[0] - right, extent[1] - bottom) >= 0
+    return shape if is_inside else shape & shapely.box(0, 0, *extent)
+
+
 def _corners(ring: shapely.LinearRing) -> Array:
     return shapely.get_coordinates(ring)[:-1]
 

@@ -1,79 +1,53 @@
-"""Closed curves that move together, as one array of complex points x + iy."""
+"""Closed curves as complex points x + iy. Rings of one length are the rows of one array."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
-import cv2
 import numpy as np
 
 from segmentation.geometry.patches import Array
 
-REMAP_ROWS = 30_000
+
+def as_complex(corners: Array) -> Array:
+    return np.ascontiguousarray(corners, np.float64).view(np.complex128)[..., 0]
 
 
-class Rings:
-    def __init__(self, rings: Sequence[Array]) -> None:
-        self.points = np.concatenate(rings)
-        self._link(np.array([len(ring) for ring in rings]))
-
-    def _link(self, lengths: Array) -> None:
-        self._ends = np.cumsum(lengths)
-        self._lengths = lengths
-        self._before, self._after = (
-            np.arange(-1, self._ends[-1] - 1),
-            np.arange(1, self._ends[-1] + 1),
-        )
-        self._before[self._ends - lengths] = self._ends - 1
-        self._after[self._ends - 1] = self._ends - lengths
-
-    def smooth(self, values: Array, passes: int = 1) -> Array:
-        for _ in range(passes):
-            values = (
-                values.take(self._before, 0) + values.take(self._after, 0)
-            ) * 0.25 + values * 0.5
-        return values
-
-    def outward(self) -> Array:
-        along = self.smooth(self.points[self._after] - self.points[self._before])
-        return np.asarray(1j * along / (np.abs(along) + 1e-9))
-
-    def relax(self) -> None:
-        """Take out the jitter, and put back what smoothing shrinks."""
-        smooth = self.smooth(self.points, 2)
-        self.points = smooth + self.smooth(self.points - smooth, 2)
-
-    def subdivide(self) -> None:
-        p, after = self.points, self.points[self._after]
-        between = (9 * (p + after) - p[self._before] - after[self._after]) / 16
-        self.points = np.column_stack([p, between]).ravel()
-        self._link(2 * self._lengths)
-
-    def split(self, values: Array) -> list[Array]:
-        """Each ring's part of the values, of which there is one for each point."""
-        return [values[start:end] for start, end in pairwise([0, *self._ends.tolist()])]
-
-    def share(self, flags: Array) -> Array:
-        """For each point, the share of its ring's points that have each of the (n, k) flags."""
-        counts = np.add.reduceat(flags, self._ends - self._lengths, dtype=np.intp)
-        return np.repeat(counts / self._lengths[:, None], self._lengths, axis=0)
-
-    @property
-    def xy(self) -> Array:
-        """The points as an (n, 2) view."""
-        return self.points.view(np.float64).reshape(-1, 2)
+def as_corners(points: Array) -> Array:
+    return np.ascontiguousarray(points, np.complex128)[..., None].view(np.float64)
 
 
-def sample(image: Array, points: Array) -> Array:
-    places = (points - (0.5 + 0.5j)).astype(np.complex64).view(np.float32).reshape(*points.shape, 2)
-    return np.concatenate(
-        [
-            cv2.remap(
-                image,
-                places[top : top + REMAP_ROWS],
-                None,
-                cv2.INTER_LINEAR,
-                borderMode=cv2.BORDER_REPLICATE,
-            )
-            for top in range(0, len(places), REMAP_ROWS)
-        ]
+def resample(rings: Sequence[Array] | Array, count: int) -> Array:
+    """(n, count): points at even steps along each ring, which may have any length."""
+    closed = np.concatenate([part for ring in rings for part in (ring, ring[:1])])
+    travelled = np.concatenate([[0], (np.abs(np.diff(closed)) + 1e-9).cumsum()])
+    ends = np.cumsum([len(ring) + 1 for ring in rings])
+    starts, stops = travelled[np.concatenate([[0], ends[:-1]]), None], travelled[ends - 1, None]
+    return np.asarray(
+        np.interp(starts + (stops - starts) * (np.arange(count) / count), travelled, closed)
     )
+
+
+def smooth(rings: Array, waves: float | Array) -> Array:
+    """Without the ripples of more than about `waves` to a turn. It shrinks nothing."""
+    frequencies = np.fft.fftfreq(rings.shape[1], 1 / rings.shape[1])
+    return np.fft.ifft(np.fft.fft(rings) * np.exp(-((frequencies / waves) ** 4)))
+
+
+def signed_area(rings: Array) -> Array:
+    """(n, 1): positive for rings that run clockwise on the screen."""
+    return np.asarray((rings.conj() * np.roll(rings, -1, 1)).imag.sum(axis=1, keepdims=True) / 2)
+
+
+def directed(ring: Array, *, clockwise: bool) -> Array:
+    area = (np.vdot(ring[:-1], ring[1:]) + np.vdot(ring[-1], ring[0])).imag
+    return ring if (area > 0) == clockwise else ring[::-1]
+
+
+def steps(rings: Array) -> Array:
+    """From each point to the next."""
+    return np.asarray(np.roll(rings, -1, 1) - rings)
+
+
+def outward(rings: Array) -> Array:
+    """Unit normals, which point out of clockwise rings and into the others."""
+    along = np.roll(rings, -1, 1) - np.roll(rings, 1, 1)
+    return np.asarray(-1j * along / (np.abs(along) + 1e-9))

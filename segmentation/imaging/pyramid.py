@@ -23,7 +23,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class View:
+class Sample:
     """A part of the picture as the network sees it: picture = origin + view * step."""
 
     rgb: Array
@@ -36,31 +36,28 @@ class Pyramid:
         self.picture = picture
         self.extent = np.array(picture.shape[::-1], np.float64)
         self._levels: dict[int, Level] = {}
-        self._decode(min(COARSEST_STEP, _power_of_two(max(picture.shape) / WORKING_SIDE)))
-
-    @property
-    def finest(self) -> Level:
-        return self._levels[min(self._levels)]
+        self._first_step = min(COARSEST_STEP, _power_of_two(max(picture.shape) / WORKING_SIDE))
 
     @property
     def scale_at_hand(self) -> float:
-        """The largest scale that needs no further decoding."""
-        return 0.99 * TOLERATED_ENLARGEMENT / self.finest.step if self.finest.step > 1 else math.inf
+        """The largest scale that needs no second decode."""
+        step = min(self._levels, default=self._first_step)
+        return 0.99 * TOLERATED_ENLARGEMENT / step if step > 1 else math.inf
 
-    def level(self, scale: float) -> Level:
-        """The smallest level that can serve `scale` view pixels for each picture pixel."""
-        step = _power_of_two(1.05 / scale)
-        if self.finest.step > max(1, TOLERATED_ENLARGEMENT / scale):
-            with stage("redecode"):
-                self._decode(step)
-        level = self._levels[max((s for s in self._levels if s <= step), default=self.finest.step)]
+    def level(self, scale: float, enlargement: float = TOLERATED_ENLARGEMENT) -> Level:
+        """The smallest level for `scale` view pixels to a picture pixel, decoded if it must be."""
+        step, coarsest = _power_of_two(1.05 / scale), _power_of_two(enlargement / scale)
+        if not self._levels or min(self._levels) > coarsest:
+            with stage("redecode" if self._levels else "decode"):
+                self._decode(min(self._first_step, coarsest))
+        level = self._levels[max((s for s in self._levels if s <= step), default=min(self._levels))]
         while level.step < step and min(level.rgb.shape[:2]) > 1:
             height, width = (side // 2 for side in level.rgb.shape[:2])
             half = reduce(level.rgb[: 2 * height, : 2 * width], 2)
             level = self._levels[2 * level.step] = Level(half, 2 * level.step, level.origin)
         return level
 
-    def view(self, box: Array, size: tuple[int, int]) -> View:
+    def view(self, box: Array, size: tuple[int, int]) -> Sample:
         """The box (left, top, right, bottom), moved to whole pixels, at `size` (width, height)."""
         least, most = sorted((size / (box[2:] - box[:2])).tolist())
         level = self.level(max(least, min(most, self.scale_at_hand)))
@@ -68,7 +65,7 @@ class Pyramid:
         start = np.clip(np.rint((box[:2] - level.origin) / level.step), 0, limit - 1).astype(int)
         stop = np.clip(np.rint((box[2:] - level.origin) / level.step), start + 1, limit).astype(int)
         part = level.rgb[start[1] : stop[1], start[0] : stop[0]]
-        return View(
+        return Sample(
             cv2.resize(part, size, interpolation=cv2.INTER_LINEAR),
             level.origin + start * level.step,
             (stop - start) * level.step / size,

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -23,6 +24,11 @@ DIRECTIONS = np.array([np.cos(_TURNS), np.sin(_TURNS)], np.float32)
 def measure(regions: Sequence[Region], shape: Shape) -> list[Coin]:
     if not regions:
         return []
+    # Rounded first, so that a reply's outlines measure the same when they are given back.
+    regions = [
+        replace(r, pieces=[p.round(2) for p in r.pieces], holes=[h.round(2) for h in r.holes])
+        for r in regions
+    ]
     rims = [np.concatenate(region.pieces, dtype=np.float32) for region in regions]
     boxes = np.array(
         [
@@ -104,9 +110,9 @@ def _coin(
         diameter_px=round(longest, 2),
         shortest_px=round(shortest, 2),
         roundness=round(min(1.0, filled / (math.pi / 4 * longest**2)), 3),
-        outline=region.pieces[0].round(2),
-        holes=[hole.round(2) for hole in region.holes],
-        other_pieces=[piece.round(2) for piece in region.pieces[1:]],
+        outline=region.pieces[0],
+        holes=region.holes,
+        other_pieces=region.pieces[1:],
         touches=sorted(touches),
         cut_off=cut_off,
         covered=covered,

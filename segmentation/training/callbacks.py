@@ -14,22 +14,7 @@ from segmentation.train_settings import TrainSettings
 from segmentation.training.run import Run
 
 Logs = dict[str, float]
-SHOWN = ("loss", "val_loss", "val_mean_iou", "val_border_recall", "val_contact_recall")
-WARM_UP_STEPS = 200
-
-
-def learning_rate(settings: TrainSettings) -> Any:
-    if settings.schedule != "cosine":
-        return settings.peak_rate
-    steps = settings.epochs * settings.steps_per_epoch
-    warm_up = min(WARM_UP_STEPS, steps // 15)
-    return keras.optimizers.schedules.CosineDecay(
-        0.0 if warm_up else settings.peak_rate,
-        steps - warm_up,
-        alpha=0.01,
-        warmup_target=settings.peak_rate,
-        warmup_steps=warm_up,
-    )
+SHOWN = ("loss", "val_loss", "val_coin_f1", "val_border_recall", "val_contact_recall")
 
 
 def make_callbacks(settings: TrainSettings, run: Run, epochs_done: int) -> list[Any]:

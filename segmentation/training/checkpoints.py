@@ -2,14 +2,20 @@
 
 import json
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import keras
+import onnx
 
 from segmentation import pretrained
+from segmentation.datasets.photo import Scene
 from segmentation.errors import ModelError, TrainingError
+from segmentation.files import replacing
+from segmentation.finding.network import Network
 from segmentation.model_info import ModelInfo
 from segmentation.train_settings import TrainSettings
+from segmentation.training.scorer import fit_scorer
 from segmentation.training.unet import build_unet
 
 
@@ -34,9 +40,12 @@ def load_checkpoint(path: Path, *, with_optimiser: bool = False) -> keras.Model:
         raise ModelError(f"{path} is no .keras checkpoint of a coinseg run: {error}") from error
 
 
-def export_checkpoint(checkpoint: Path, path: Path, name: str | None = None) -> None:
+def export_checkpoint(
+    checkpoint: Path, path: Path, trials: Iterable[Scene], name: str | None = None
+) -> None:
+    """The model's scorer is fitted on `trials`. A model that fails its check is never written."""
     # Imported here, so that a machine with JAX and no TensorFlow can still train.
-    from segmentation.training.export import export_onnx  # noqa: PLC0415
+    from segmentation.training.export import export_onnx, save_model  # noqa: PLC0415
 
     model = load_checkpoint(checkpoint)
     # Only the loss's settings are read, so that nothing of a user's own has to be importable.
@@ -52,4 +61,6 @@ def export_checkpoint(checkpoint: Path, path: Path, name: str | None = None) -> 
         beta=loss.beta,
         logit_gain=loss.logit_gain,
     )
-    export_onnx(model, info, path)
+    with replacing(path) as scratch:
+        export_onnx(model, info, scratch)
+        save_model(onnx.load(scratch), fit_scorer(Network(scratch, "cpu", 1), trials), scratch)

@@ -63,7 +63,9 @@ def compare(
 
     scores: dict[str, list[Summary]] = defaultdict(list)
     for seed, by_variant in runs.items():
-        scored_on = photos or fit.split_photos(base.changed(seed=seed))[1]
+        scored_on = photos or fit.split_photos(
+            read_dataset(base.data, base.categories) if base.data else [], base.changed(seed=seed)
+        )
         segmenters = [Segmenter(run / "model.onnx", "cpu") for run in by_variant.values()]
         for variant, own in zip(by_variant, score_photos(segmenters, scored_on), strict=True):
             scores[variant].append(summarise(own))

@@ -1,5 +1,7 @@
 """One training run, from settings to RUN/model.onnx."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -7,19 +9,20 @@ import keras
 import numpy as np
 
 from segmentation.datasets.formats import read_dataset
-from segmentation.datasets.photo import LabelledPhoto
-from segmentation.datasets.sampling.crops import Batch, Crops
+from segmentation.datasets.photo import LabelledPhoto, Scene
+from segmentation.datasets.sampling.crops import Batch, Crops, as_batch
+from segmentation.datasets.sampling.trials import trial_photos
 from segmentation.datasets.synthetic.materials import Materials
 from segmentation.errors import DatasetError, TrainingError
 from segmentation.files import require_empty
-from segmentation.geometry.classes import BACKGROUND, COIN
-from segmentation.geometry.patches import Array
 from segmentation.train_settings import TrainSettings
 from segmentation.training import report
-from segmentation.training.callbacks import learning_rate, make_callbacks
+from segmentation.training.callbacks import make_callbacks
 from segmentation.training.checkpoints import export_checkpoint, first_model, load_checkpoint
+from segmentation.training.coins import COIN_F1, CoinScore, Mining
 from segmentation.training.losses import PixelLoss, VoteLoss, make_loss, weights_from_frequencies
 from segmentation.training.metrics import PixelScores, UserMetric
+from segmentation.training.optimiser import learning_rate, muon
 from segmentation.training.precision import convolving_in_bfloat16
 from segmentation.training.run import Run
 
@@ -40,35 +43,52 @@ def resume(folder: Path, asked: TrainSettings | None = None, *, score: bool = Tr
     return _fit(run.settings(), run, score)
 
 
-def split_photos(settings: TrainSettings) -> tuple[list[LabelledPhoto], list[LabelledPhoto]]:
-    """The photos to train on and those held out, by the seed alone."""
-    photos = read_dataset(settings.data, settings.categories) if settings.data else []
+def split_photos(photos: Sequence[LabelledPhoto], settings: TrainSettings) -> list[LabelledPhoto]:
+    """The photos to hold out, by the seed alone: whole sources, where some are small enough."""
     if len(photos) == 1:
         raise DatasetError("Training needs at least two photos, since one is held out.")
-    held = min(len(photos) - 1, max(1, round(settings.val_share * len(photos))))
+    wanted = min(len(photos) - 1, max(1, round(settings.val_share * len(photos))))
     order = np.random.default_rng(settings.seed).permutation(len(photos))
     shuffled = [photos[index] for index in order]
-    return shuffled[held:], shuffled[:held]
+    sizes, sources, room = Counter(photo.source for photo in shuffled), set(), wanted
+    for source, size in sizes.items():
+        if size <= room:
+            sources.add(source)
+            room -= size
+    return [p for p in shuffled if p.source in sources] if room <= wanted / 2 else shuffled[:wanted]
+
+
+def trials_for(checkpoint: Path) -> Iterator[Scene]:
+    """The photos of the checkpoint's run, as far as they can still be found, or drawn ones."""
+    runs = [Run(f) for f in checkpoint.resolve().parents[:2] if (f / "settings.toml").exists()]
+    settings = runs[0].settings() if runs else TrainSettings()
+    data, materials = (p if p and p.exists() else None for p in (settings.data, settings.materials))
+    held_out = runs[0].held_out(read_dataset(data, settings.categories)) if data else []
+    return trial_photos(settings.trials, held_out, materials)
 
 
 def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
     keras.utils.set_random_seed(settings.seed)
-    training, held_out = split_photos(settings)
+    photos = read_dataset(settings.data, settings.categories) if settings.data else []
+    is_begun = (run / "last.keras").exists()
+    held_out = run.held_out(photos) if is_begun else split_photos(photos, settings)
+    unseen_paths = {photo.path for photo in held_out}
+    training = [photo for photo in photos if photo.path not in unseen_paths]
     rng = np.random.default_rng(settings.seed)
     with closing(
         Crops(held_out, Materials(rng, drawn=60, decoys=settings.decoys), settings.crop, 1.0)
     ) as unseen:
-        validation = unseen.validation(rng, min(128, VALIDATION_PIXELS // settings.crop**2 + 1))
+        scenes = unseen.validation(rng, min(128, VALIDATION_PIXELS // settings.crop**2 + 1))
+    validation = as_batch(scenes)
     materials = Materials(rng, settings.materials, decoys=settings.decoys)
     with closing(Crops(training, materials, settings.crop, settings.real_share)) as crops:
-        if (run / "last.keras").exists():
-            run.require_held_out([photo.path for photo in held_out])
+        if is_begun:
             model = load_checkpoint(run / "last.keras", with_optimiser=True)
         else:
             model = first_model(settings)
             _compile(model, settings, _loss(settings, crops))
             _check_names(model, settings, validation)
-            run.begin(settings, [photo.path for photo in held_out])
+            run.begin(settings, held_out)
         done = int(model.optimizer.iterations) // settings.steps_per_epoch
         run.forget_after(done)
         if done < settings.epochs:
@@ -83,35 +103,24 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
                     epochs=settings.epochs,
                     steps_per_epoch=settings.steps_per_epoch,
                     callbacks=[
-                        _mining(model, crops, settings),
+                        Mining(crops, settings, done),
+                        CoinScore(scenes, settings.batch_size),
                         *make_callbacks(settings, run, done),
                     ],
                     shuffle=False,
                     verbose=0,
                 )
     chosen = run / ("best.keras" if settings.restore_best else "last.keras")
-    export_checkpoint(chosen, run / "model.onnx")
+    trials = trial_photos(settings.trials, held_out, settings.materials)
+    export_checkpoint(chosen, run / "model.onnx", trials)
     report.write_report(run, validation, held_out if score else [])
     return run / "model.onnx"
-
-
-def _mining(model: keras.Model, crops: Crops, settings: TrainSettings) -> keras.callbacks.Callback:
-    def coin_pixels(images: Array) -> Array:
-        batches = np.array_split(images, -(-len(images) // settings.batch_size))
-        logits = np.concatenate([model.predict_on_batch(b)["logits"][:, ::4, ::4] for b in batches])
-        return np.asarray((logits[..., COIN] > logits[..., BACKGROUND] - 1).sum(axis=(1, 2)))
-
-    def mine(epoch: int, _logs: object) -> None:
-        if settings.mine:
-            crops.mine(np.random.default_rng([settings.seed, epoch, 1]), settings.mine, coin_pixels)
-
-    return keras.callbacks.LambdaCallback(on_epoch_begin=mine)
 
 
 def _loss(settings: TrainSettings, crops: Crops) -> PixelLoss:
     alpha, beta = settings.alpha, settings.beta
     if alpha == "auto" or beta == "auto":
-        _, targets = crops.validation(np.random.default_rng(settings.seed), 64)
+        _, targets = as_batch(crops.validation(np.random.default_rng(settings.seed), 64))
         by_frequency = weights_from_frequencies(targets["logits"])
         alpha = by_frequency[0] if alpha == "auto" else alpha
         beta = by_frequency[1] if beta == "auto" else beta
@@ -119,18 +128,8 @@ def _loss(settings: TrainSettings, crops: Crops) -> PixelLoss:
 
 
 def _compile(model: keras.Model, settings: TrainSettings, loss: PixelLoss) -> None:
-    # Muon reaches in 300 steps under half the loss that AdamW does on this network.
-    optimiser = keras.optimizers.Muon(
-        learning_rate(settings),
-        momentum=0.9,
-        ns_steps=3,
-        weight_decay=0.03,
-        adam_weight_decay=0.0,
-        adam_lr_ratio=0.7,
-        global_clipnorm=1.0,
-    )
     model.compile(
-        optimiser,
+        muon(learning_rate(settings)),
         loss={"logits": loss, "votes": VoteLoss()},
         loss_weights={"logits": 1.0, "votes": settings.vote_weight},
         metrics={"logits": [PixelScores(), *map(UserMetric, settings.metrics)]},
@@ -141,7 +140,7 @@ def _check_names(model: keras.Model, settings: TrainSettings, validation: Batch)
     """Catch a mistyped monitor or checkpoint name now, not after the first epoch."""
     images, targets = keras.tree.map_structure(lambda part: part[:1], validation)
     names = list(model.test_on_batch(images, targets, return_dict=True))
-    figures = dict.fromkeys(names + [f"val_{name}" for name in names], 0.0)
+    figures = dict.fromkeys(names + [f"val_{name}" for name in names] + [COIN_F1], 0.0)
     if settings.monitor not in figures:
         raise TrainingError(
             f"Cannot monitor {settings.monitor!r}. Use one of {', '.join(figures)}."

@@ -6,11 +6,12 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+REVISION = "331fb803779522b685cf942e15f914fb6741c1eb"
 NORM_EPSILON = 1e-5
 
 
 def load_imagenet(model: keras.Model) -> None:
-    weights = load_file(hf_hub_download(REPOSITORY, "model.safetensors"))
+    weights = load_file(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION))
     used = {layer.name: layer for layer in model.layers}
     for key, kernel in weights.items():
         path = key.removesuffix(".weight").removesuffix(".conv")

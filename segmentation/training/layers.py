@@ -1,5 +1,6 @@
 """The U-Net's building blocks, in `keras.ops` so that they run on any back end."""
 
+import math
 from typing import Any
 
 import keras
@@ -8,6 +9,7 @@ from keras import ops
 from segmentation.model_info import STRIDE
 
 Tensor = Any
+Pair = tuple[int, int]
 register = keras.saving.register_keras_serializable("coinseg")
 
 
@@ -23,21 +25,24 @@ class Conv(keras.layers.Layer):
     def __init__(
         self,
         filters: int | None,
-        size: int = 1,
-        stride: int = 1,
+        size: int | Pair = 1,
+        stride: int | Pair = 1,
         relu: bool = True,
         gain: float | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.filters, self.size, self.stride, self.relu = filters, size, stride, relu
+        self.filters, self.relu = filters, relu
+        self.size, self.stride = (
+            (n, n) if isinstance(n, int) else tuple(n) for n in (size, stride)
+        )
         self.first_gain = gain or (2**0.5 if relu else 1.0)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         channels = input_shape[-1]
         outputs = self.filters or channels
-        fan_in = self.size**2 * (channels if self.filters else 1)
-        shape = (fan_in, outputs) if self.filters else (self.size, self.size, channels, 1)
+        fan_in = math.prod(self.size) * (channels if self.filters else 1)
+        shape = (fan_in, outputs) if self.filters else (*self.size, channels, 1)
         spread = keras.initializers.RandomNormal(stddev=fan_in**-0.5)
         self.kernel = self.add_weight(shape, spread, name="kernel")
         self.log_gain = self.add_weight((outputs,), "zeros", name="log_gain")
@@ -46,7 +51,7 @@ class Conv(keras.layers.Layer):
     def call(self, x: Tensor) -> Tensor:
         gain = ops.exp(self.log_gain) * self.first_gain
         if self.filters:
-            kernel = ops.reshape(self.kernel * gain, (self.size, self.size, -1, self.filters))
+            kernel = ops.reshape(self.kernel * gain, (*self.size, -1, self.filters))
             x = ops.conv(x, kernel, self.stride, "same")
         else:
             x = ops.depthwise_conv(x, self.kernel * gain[:, None], self.stride, "same")
@@ -54,7 +59,7 @@ class Conv(keras.layers.Layer):
         return ops.relu(x) if self.relu else x
 
     def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
-        sides = (side and -(-side // self.stride) for side in shape[1:3])
+        sides = (side and -(-side // n) for side, n in zip(shape[1:3], self.stride, strict=True))
         return (shape[0], *sides, self.filters or shape[3])
 
     def get_config(self) -> dict[str, Any]:

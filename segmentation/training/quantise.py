@@ -5,18 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnxruntime import quantization
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
 from segmentation.datasets.formats import read_dataset
-from segmentation.datasets.sampling.crops import Crops
+from segmentation.datasets.sampling.crops import Crops, as_batch
 from segmentation.datasets.synthetic.materials import Materials
 from segmentation.errors import ModelError
 from segmentation.files import replacing
 from segmentation.finding.network import Network
-from segmentation.geometry.patches import Array
 from segmentation.model_info import BYTE_FORMAT, PIXEL_MEAN, PIXEL_SPREAD
 from segmentation.training.export import save_model
+from segmentation.training.int8 import to_int8
 from segmentation.training.streamline import as_core_input, core_of, with_ends
 
 AGREEMENT = 0.995
@@ -28,35 +27,22 @@ PIXELS = {
 }
 
 
-class _Reader(quantization.CalibrationDataReader):
-    def __init__(self, images: Array) -> None:
-        self._feeds = ({"groups": as_core_input(image)} for image in images)
-
-    def get_next(self) -> dict[str, Array] | None:
-        return next(self._feeds, None)
-
-
 def quantise(source: Path, path: Path, data: Path) -> float:
     """Calibrate on crops of `data`, and return the share of other crops' pixels that agree."""
     rng = np.random.default_rng(0)
     photos = read_dataset(data, ["all"])
     chosen = [photos[index] for index in rng.permutation(len(photos))[:CROPS]]
     with closing(Crops(chosen, Materials(rng, drawn=50), SIDE, 0.6)) as crops:
-        calibration, check = next(crops.batches(rng, CROPS, 1))[0], crops.validation(rng, CROPS)[0]
+        calibration, check = (
+            next(crops.batches(rng, CROPS, 1))[0],
+            as_batch(crops.validation(rng, CROPS))[0],
+        )
     exact = Network(source, "cpu", 1)
     with replacing(path) as scratch:
         quant_pre_process(source, scratch, skip_symbolic_shape=True)
         onnx.save(core_of(onnx.load(scratch)), scratch)
-        quantization.quantize_static(
-            scratch,
-            scratch,
-            _Reader(calibration),
-            op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "Reshape", "Transpose"],
-            extra_options={"TensorQuantOverrides": {"groups": [PIXELS]}},
-            per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
-            reduce_range=True,  # 7-bit weights cannot saturate on processors without VNNI
-        )
+        feeds = ({"groups": as_core_input(image)} for image in calibration)
+        to_int8(scratch, feeds, TensorQuantOverrides={"groups": [PIXELS]})
         info = exact.info.model_copy(update={"precision": "int8", "format_version": BYTE_FORMAT})
         save_model(with_ends(onnx.load(scratch)), info, scratch)
         small = Network(scratch, "cpu", 1)

@@ -4,6 +4,7 @@ import csv
 import json
 import platform
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 import tomli_w
 
+from segmentation.datasets.photo import LabelledPhoto
 from segmentation.errors import TrainingError
 from segmentation.files import write_whole
 from segmentation.train_settings import TrainSettings
@@ -26,11 +28,11 @@ class Run:
     def __truediv__(self, name: str) -> Path:
         return self.folder / name
 
-    def begin(self, settings: TrainSettings, validation: list[Path]) -> None:
+    def begin(self, settings: TrainSettings, held_out: Sequence[LabelledPhoto]) -> None:
         record = {
             "format_version": FORMAT_VERSION,
             "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
-            "validation_photos": [str(path) for path in validation],
+            "validation_photos": [str(photo.path) for photo in held_out],
         }
         self.write(
             "settings.toml", tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
@@ -54,13 +56,21 @@ class Run:
                     "keeps its settings. Start a new one, perhaps --from its best.keras."
                 )
 
-    def require_held_out(self, validation: list[Path]) -> None:
-        stored = json.loads((self / "run.json").read_bytes())["validation_photos"]
-        if stored != [str(path) for path in validation]:
+    def held_out(self, photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
+        """Those of the photos that the run began by holding out."""
+        record, by_path = (
+            json.loads((self / "run.json").read_bytes()),
+            {str(p.path): p for p in photos},
+        )
+        if record["format_version"] > FORMAT_VERSION:
+            raise TrainingError(f"{self.folder} comes from a newer coinseg. Upgrade to resume it.")
+        if missing := set(record["validation_photos"]) - by_path.keys():
             raise TrainingError(
-                "The data folder has other photos than when the run began, so held-out ones would "
-                f"be trained on. Restore it, or start a new run --from {self / 'last.keras'}."
+                f"The held-out photo {min(missing)} has left the data folder, and might be trained "
+                "on under another name. Restore it, or start a new run "
+                f"--from {self / 'last.keras'}."
             )
+        return [by_path[path] for path in record["validation_photos"]]
 
     def history(self) -> list[dict[str, Any]]:
         with (self / "history.csv").open(newline="") as file:

@@ -21,7 +21,7 @@ def build_unet(network: str = "mobile") -> keras.Model:
     image = keras.Input((None, None, 3), name="image")
     x = PadToStride()(keras.layers.Rescaling(1 / PIXEL_SPREAD, -PIXEL_MEAN / PIXEL_SPREAD)(image))
     mobile = network == "mobile"
-    *skips, x = _mobile_encoder(x) if mobile else _small_encoder(x)
+    *skips, x = mobile_encoder(x) if mobile else _small_encoder(x)
     for skip, width in zip(skips[::-1], (64, 64, 32) if mobile else (32, 24), strict=True):
         x = keras.layers.UpSampling2D(interpolation="bilinear")(
             Conv(width, relu=False, gain=0.5)(x)
@@ -48,7 +48,7 @@ def _small_encoder(x: Tensor) -> list[Tensor]:
     return levels
 
 
-def _mobile_encoder(x: Tensor) -> list[Tensor]:
+def mobile_encoder(x: Tensor) -> list[Tensor]:
     x = Conv(32, 3, 2, name="conv_stem")(x)
     levels = []
     for stage, (wide, narrow) in enumerate([(32, 32), (96, 64)]):

@@ -30,7 +30,11 @@ class Augmenter:
 
     def __call__(self, example: Example) -> Example:
         rgb, classes, votes = self._turn(example)
-        return self._camera(image=self._relight(np.ascontiguousarray(rgb)))["image"], classes, votes
+        return self.photograph(np.ascontiguousarray(rgb)), classes, votes
+
+    def photograph(self, rgb: Array) -> Array:
+        """The same scene, under another light and through another camera."""
+        return np.asarray(self._camera(image=self._relight(rgb))["image"])
 
     def _turn(self, example: Example) -> Example:
         rgb, classes, votes = example

@@ -15,19 +15,21 @@ from segmentation.datasets.sampling.augment import Augmenter, Example
 from segmentation.datasets.sampling.store import Store, shrink
 from segmentation.datasets.sampling.targets import make_targets
 from segmentation.datasets.synthetic.canvas import rotation, squash
-from segmentation.datasets.synthetic.materials import Materials, pick
+from segmentation.datasets.synthetic.materials import Materials, is_whole, pick
 from segmentation.datasets.synthetic.scenes import add_coins, draw_decoy, draw_scene
+from segmentation.datasets.synthetic.sprites import cut_out
 from segmentation.geometry.patches import Array, split_labels
 
 Batch = tuple[Array, dict[str, Array]]
 # Coin diameters in pixels, and how often each range is drawn. The ends serve the first look at
 # a photo, which only has to find the coins and their size.
-SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 175))
-SIZE_SHARES = (0.06, 0.1, 0.68, 0.16)
-EMPTY_SHARE = 0.13  # of the crops that are not real
+SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 200))
+SIZE_SHARES = (0.05, 0.18, 0.57, 0.2)
+EMPTY_SHARE = 0.2  # of the crops that are not real
 PASTED_OVER_REAL_SHARE = 0.3
 ENLARGED_SHARE = 0.1  # of the synthetic crops: small coins as a close look shows them
 POOL = 384
+SMALLEST_LURE_PX, MOST_LURES = 36, 2  # of one crop
 
 
 class Crops:
@@ -65,7 +67,8 @@ class Crops:
         if kind < self._real_share:
             return self._real(rng, size, paste=rng.random() < PASTED_OVER_REAL_SHARE)
         if self._materials.decoys and kind > 1 - EMPTY_SHARE * (1 - self._real_share):
-            rgb = pick(rng, mined) if mined else draw_decoy(rng, self._materials, self._side)
+            is_mined = mined and rng.random() < 0.7
+            rgb = pick(rng, mined) if is_mined else draw_decoy(rng, self._materials, self._side)
             return Scene(rgb, np.zeros(rgb.shape[:2], np.int32))
         if rng.random() < ENLARGED_SHARE:
             small = draw_scene(rng, self._materials, self._side // 2, rng.uniform(13, 26))
@@ -76,20 +79,28 @@ class Crops:
         scene = self.scene(rng)
         return scene.rgb, *make_targets(scene.labels)
 
-    def mine(self, rng: Generator, count: int, alarm: Callable[[Array], Array]) -> None:
-        """Draw coinless crops, and keep for training the fifth that raise the highest `alarm`."""
+    def mine(self, rng: Generator, count: int, find: Callable[[Array], Sequence[Array]]) -> None:
+        """Keep the fifth of some coinless crops in which `find` labels most, and cut that out."""
         decoys = np.stack([draw_decoy(rng, self._materials, self._side) for _ in range(count)])
-        self._materials.mined.extend(decoys[np.argsort(-alarm(decoys))[: count // 5]])
+        found = [
+            (rgb, split_labels(labels)) for rgb, labels in zip(decoys, find(decoys), strict=True)
+        ]
+        found.sort(key=lambda crop: -sum(math.sqrt(lure.area) for lure in crop[1].values()))
+        for rgb, lures in found[: count // 5]:
+            self._materials.mined.append(rgb.copy())
+            whole = [
+                lure for lure in lures.values() if is_whole(lure, rgb.shape[:2], SMALLEST_LURE_PX)
+            ]
+            self._materials.lures.extend(cut_out(rgb, lure) for lure in whole[:MOST_LURES])
 
-    def validation(self, rng: Generator, count: int) -> Batch:
-        """Unaltered crops at the sizes that outlines are drawn at; real ones if there are any."""
-        scenes = [
+    def validation(self, rng: Generator, count: int) -> list[Scene]:
+        """Unaltered crops at the sizes that coins are judged at; real ones if there are any."""
+        return [
             self._real(rng, size, paste=False)
             if self._photos
             else draw_scene(rng, self._materials, self._side, size)
             for size in np.minimum(rng.uniform(*SIZE_RANGES[2], count), self._side / 2)
         ]
-        return stack([(scene.rgb, *make_targets(scene.labels)) for scene in scenes])
 
     def batches(self, rng: Generator, size: int, reuse: int) -> Iterator[Batch]:
         """Each crop is used about `reuse` times, turned and lit anew, which spares the CPU."""
@@ -126,6 +137,10 @@ def _read_ahead(photos: Sequence[LabelledPhoto]) -> Iterator[Scene]:
     with Parallel(n_jobs=-1, prefer="threads") as pool:
         for start in range(0, len(photos), step):
             yield from pool(read(photo) for photo in photos[start : start + step])
+
+
+def as_batch(scenes: Sequence[Scene]) -> Batch:
+    return stack([(scene.rgb, *make_targets(scene.labels)) for scene in scenes])
 
 
 def stack(examples: Sequence[Example]) -> Batch:

@@ -34,13 +34,11 @@ class Setting:
     rim_shade: float
 
     @classmethod
-    def random(cls, rng: Generator, *, tilt: bool) -> "Setting":
+    def random(cls, rng: Generator, *, tilt: bool, scanned: bool = False) -> "Setting":
         down, light = rng.uniform(0, 2 * np.pi, 2)
-        share = rng.uniform(0.42, 0.95) if tilt else 1.0
+        share = rng.uniform(0.28, 0.95) if tilt else 1.0
         thickness = rng.uniform(0.04, 0.13) * max(math.sqrt(1 - share**2), rng.uniform(0, 0.35))
-        if tilt and rng.random() < 0.35:  # as the search shows it: round again, with a thick edge
-            share, thickness = rng.uniform(0.8, 1), thickness / max(0.5, share)
-        scanned = not tilt and rng.random() < 0.25  # a flatbed, or a catalogue's cut-out
+        scanned = scanned or (not tilt and rng.random() < 0.2)  # a flatbed, or a catalogue's page
         return cls(
             view=squash(down, share),
             side=rotation(down)[:, 0] * thickness * (not scanned),
@@ -66,11 +64,14 @@ class Canvas:
         *,
         colour: Array,
         coin: bool,
-        leaning: bool = False,
+        lean: float = 1,
     ) -> None:
-        """Lay a sprite on top of what is there, `size` pixels across and of a mean `colour`."""
+        """Lay a sprite on top of what is there, `size` pixels across and of a mean `colour`.
+
+        `lean` is the least share of its width that shows where it rests on others.
+        """
         rng, setting = self.rng, self.setting
-        shadow = setting.shadow * (1.4 if leaning else 1) + setting.side
+        shadow = setting.shadow * (1.4 if lean < 1 else 1) + setting.side
         reach = size * (0.54 + np.abs(shadow).max() + setting.shadow_blur) + 2
         left, top = (max(0, int(value - reach)) for value in centre)
         window = np.s_[top : max(0, int(centre[1] + reach)), left : max(0, int(centre[0] + reach))]
@@ -78,28 +79,28 @@ class Canvas:
         if min(under.shape[:2]) < 2:
             return
         pose = setting.view @ rotation(rng.uniform(0, 7))
-        if leaning:
-            pose = squash(rng.uniform(0, 7), rng.uniform(0.8, 1)) @ pose
+        if lean < 1:
+            pose = squash(rng.uniform(0, 7), 1 - (1 - lean) * rng.random() ** 2) @ pose
         source = self._lit(sprite.at_least(size), colour / sprite.colour, coin)
         linear = pose * size * SIDE / (2 * RADIUS * len(source))
         shift = centre - (left + 0.5, top + 0.5) - linear.sum(axis=1) * (len(source) - 1) / 2
         placed = cv2.warpAffine(source, np.column_stack([linear, shift]), under.shape[1::-1])
         face = placed[..., 3] * np.float32(1 / 255)
         side = setting.side * size
-        body = np.maximum(face, _shifted(face, side))
+        body = np.maximum(face, shifted(face, side))
         if np.abs(side).max() > 4:  # one shift would leave a waist
-            body = np.maximum(body, _shifted(face, side / 2))
+            body = np.maximum(body, shifted(face, side / 2))
 
         blur = 2 * round(size * setting.shadow_blur / 2) + 1
-        shade = cv2.GaussianBlur(_shifted(face, shadow * size), (blur + 2, blur + 2), blur / 2.5)
+        shade = cv2.GaussianBlur(shifted(face, shadow * size), (blur + 2, blur + 2), blur / 2.5)
         lit = 1 - setting.shadow_depth * shade
         rim = max(3, round(size / 20) | 1)
         rim_light = 1 + 2 * setting.rim_shade * (1 - cv2.blur(face, (rim, rim)))
         edge = cv2.transform(
             (body - face) * self._milling(face.shape, side), (colour * setting.side_shade)[:, None]
         )
-        mixed = under * _three(lit * (1 - body)) + edge
-        mixed += cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB) * _three(face * rim_light)
+        mixed = under * three(lit * (1 - body)) + edge
+        mixed += cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB) * three(face * rim_light)
         under[:] = cv2.convertScaleAbs(mixed)
 
         covered = body > 0.5
@@ -141,9 +142,9 @@ class Canvas:
         return lit
 
 
-def _shifted(alpha: Array, by: Array) -> Array:
+def shifted(alpha: Array, by: Array) -> Array:
     return cv2.warpAffine(alpha, np.array([[1, 0, by[0]], [0, 1, by[1]]]), alpha.shape[::-1])
 
 
-def _three(plane: Array) -> Array:
+def three(plane: Array) -> Array:
     return cv2.cvtColor(plane.astype(np.float32, copy=False), cv2.COLOR_GRAY2RGB)

@@ -11,7 +11,7 @@ from segmentation.geometry.patches import Array
 
 def draw_face(rng: Generator, *, plain: bool = False) -> Sprite:
     """With `plain`, always round and without a hole."""
-    edge = _odd_edge(rng) if rng.random() < 0.25 and not plain else np.ones_like(ANGLE)
+    edge = odd_edge(rng) if rng.random() < 0.25 and not plain else np.ones_like(ANGLE)
     hole = _hole(rng) if rng.random() < 0.08 and not plain else np.zeros_like(ANGLE)
     rim = 1 - s.disc(edge * rng.uniform(0.88, 0.95))
     relief = np.maximum.reduce([rim, _device(rng), _legend(rng), cv2.dilate(hole, np.ones((9, 9)))])
@@ -26,21 +26,27 @@ def draw_face(rng: Generator, *, plain: bool = False) -> Sprite:
 
 
 def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
-    """A rarer kind of coin from common ones: harshly lit, corroded, odd, holed or bimetallic."""
+    """A rarer kind of coin from common ones: corroded, odd, broken, holed or bimetallic."""
     rgba: Array = face.sizes[0].astype(np.float32)
     if rng.random() < 0.4:
         rgba[..., :3] = (_corroded if rng.random() < 0.4 else _boldly_struck)(rng, rgba[..., :3])
     kind = rng.random()
-    if kind < 0.2:
+    if kind < 0.12:
         rgba[..., :3] = _engraved(rng, rgba[..., :3])
-    elif kind < 0.3:
+    elif kind < 0.18:
         pass  # so that some are only corroded or boldly struck
-    elif kind < 0.5:
-        stretch = s.RADIUS / _odd_edge(rng)
+    elif kind < 0.44:
+        stretch = s.RADIUS / odd_edge(rng)
         x, y = (axis * stretch + SIDE / 2 - 0.5 for axis in (s.X, s.Y))
         rgba = cv2.remap(rgba, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
-    elif kind < 0.68:
+    elif kind < 0.53:
+        rgba[..., 3] *= _fragment(rng)
+    elif kind < 0.8:
         hole = _hole(rng)
+        if rng.random() < 0.4:  # cast cash has a bare field inside a broad rim
+            field = cv2.GaussianBlur(rgba[..., :3], (0, 0), 3)
+            rgba[..., :3] = field * s.emboss(rng, 1 - s.disc(rng.uniform(0.75, 0.93)), 1.5)
+            rgba[..., :3] = _corroded(rng, _boldly_struck(rng, rgba[..., :3]))
         rgba[..., :3] *= s.emboss(rng, cv2.dilate(hole, np.ones((11, 11))), 1.2)
         rgba[..., 3] *= 1 - hole
     else:
@@ -52,6 +58,15 @@ def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
         plug = other.sizes[0][..., :3] * gold / other.colour * rng.uniform(0.75, 1.2)
         rgba[..., :3] = s.blend(ring, plug, centre) * s.emboss(rng, centre, rng.uniform(0, 1))
     return Sprite(rgba[..., :3], rgba[..., 3] / 255)
+
+
+def _fragment(rng: Generator) -> Array:
+    """What is left of a coin that was cut into halves or quarters, or that broke."""
+    jagged = rng.choice([0.004, 0.05]) * (s.noise(rng, 7) + 0.3 * s.noise(rng, 25))
+    beyond = s.X - rng.choice([0, 0, 0.3, 0.6])
+    if rng.random() < 0.25:
+        beyond = np.maximum(beyond, s.Y)
+    return np.asarray((0.5 - (beyond + jagged) * s.RADIUS).clip(0, 1))
 
 
 def _engraved(rng: Generator, rgb: Array) -> Array:
@@ -91,28 +106,35 @@ def _boldly_struck(rng: Generator, rgb: Array) -> Array:
     return np.asarray(rgb * field * raised * s.emboss(rng, relief, rng.uniform(1, 3)))
 
 
-def _odd_edge(rng: Generator) -> Array:
-    """The radius at each ANGLE of a polygonal, scalloped or hammered coin."""
-    kind = rng.random()
+def odd_edge(rng: Generator, angles: Array = ANGLE, kind: float | None = None) -> Array:
+    """The radius at each angle of a coin: polygonal, scalloped or hammered as `kind` nears 1."""
+    kind = kind or rng.random()
     edge: Array
-    if kind < 0.45:
-        half = np.pi / rng.choice([4, 4, 6, 7, 7, 8, 10, 12])
-        polygon = np.cos(half) / np.cos(ANGLE % (2 * half) - half)
-        edge = np.minimum(polygon, 1 - (1 - np.cos(half)) * rng.uniform(0.1, 0.45))
-    elif kind < 0.65:
-        edge = 1 + rng.uniform(0.02, 0.05) * np.cos(rng.choice([8, 12]) * ANGLE)
+    if kind < 0.6:
+        half = np.pi / rng.choice([4, 4, 4, 4, 4, 6, 7, 7, 8, 10, 12])
+        polygon = np.cos(half) / np.cos(angles % (2 * half) - half)
+        edge = np.minimum(polygon, 1 - (1 - np.cos(half)) * rng.uniform(0, 0.45))
+    elif kind < 0.78:
+        edge = 1 + rng.uniform(0.02, 0.05) * np.cos(rng.choice([8, 12]) * angles)
     else:
         waves = [
-            rng.normal(0, 0.06 / k) * np.cos(k * ANGLE + rng.uniform(0, 7)) for k in range(2, 12)
+            rng.normal(0, 0.06 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in range(2, 12)
         ]
         edge = 1 + np.sum(waves, axis=0)
     return np.asarray(edge / edge.max())
 
 
 def _hole(rng: Generator) -> Array:
-    size = rng.uniform(0.15, 0.33)
+    """A cash coin's square, a round hole in the middle, or a piercing near the rim."""
+    kind = rng.random()
+    if kind < 0.15:
+        gap = np.hypot(s.X - rng.uniform(0.62, 0.78), s.Y) - rng.uniform(0.05, 0.12)
+        return np.asarray((0.5 - gap * s.RADIUS).clip(0, 1), np.float32)
+    rough = 1 + rng.choice([0, 0.03, 0.1]) * s.noise(rng, 14)
     square = 1 / np.maximum(np.abs(np.cos(ANGLE)), np.abs(np.sin(ANGLE)))
-    return s.disc(size * square if rng.random() < 0.4 else size)
+    return s.disc(
+        rough * rng.uniform(0.16, 0.44) * square if kind < 0.7 else rng.uniform(0.15, 0.3)
+    )
 
 
 def _device(rng: Generator) -> Array:

@@ -15,7 +15,7 @@ from segmentation.datasets.synthetic import faces, props, surfaces
 from segmentation.datasets.synthetic.sprites import SIDE, Sprite, cut_out
 from segmentation.errors import DatasetError
 from segmentation.files import find_images
-from segmentation.geometry.patches import Array, Patch, split_labels, widen
+from segmentation.geometry.patches import Array, Patch, Shape, split_labels
 from segmentation.imaging.decoding import open_image
 
 T = TypeVar("T")
@@ -31,9 +31,17 @@ def pick(rng: Generator, items: Sequence[T]) -> T:
 
 class Materials:
     def __init__(
-        self, rng: Generator, folder: Path | None = None, drawn: int = 300, decoys: bool = True
+        self,
+        rng: Generator,
+        folder: Path | None = None,
+        drawn: int = 300,
+        decoys: bool = True,
+        held_back: bool = False,
     ) -> None:
-        """`folder` may hold `faces/` (cut-outs with alpha), `backgrounds/` and `no-coins/`."""
+        """`folder` may hold `faces/` (cut-outs with alpha), `backgrounds/` and `no-coins/`.
+
+        Every tenth file of each is never trained on; with `held_back`, only those are used.
+        """
         self.decoys = decoys
         self.drawn_faces = [faces.draw_face(rng) for _ in range(drawn)]
         self.props = [pick(rng, props.ROUND)(rng) for _ in range(2 * drawn)]
@@ -44,33 +52,38 @@ class Materials:
         self.backgrounds: list[Array] = []
         self.negatives: list[Array] = []
         self.mined: deque[Array] = deque(maxlen=MOST_MINED)  # coinless crops that fooled the model
+        self.lures: deque[Sprite] = deque(maxlen=MOST_MINED)  # the things in them that did
         if folder:
-            self._read(rng, folder)
+            self._read(rng, folder, held_back)
 
-    def _read(self, rng: Generator, folder: Path) -> None:
-        for path in find_images(folder / "faces"):
-            rgba = np.asarray(open_image(path).decode().convert("RGBA"))
+    def _read(self, rng: Generator, folder: Path, held_back: bool) -> None:
+        for path in material_files(folder / "faces", held_back):
+            rgba = read_cut_out(path)
             shown = split_labels((rgba[..., 3] > 127).astype(np.uint8)).values()
             self.faces += [cut_out(np.ascontiguousarray(rgba[..., :3]), coin) for coin in shown]
         self.faces *= 3  # half stay as photographed
         self.faces += [
             faces.restrike(rng, pick(rng, self.faces), pick(rng, self.faces)) for _ in self.faces
         ]
-        self.backgrounds = [_read_small(path) for path in find_images(folder / "backgrounds")]
-        self.negatives = [_read_small(path) for path in find_images(folder / "no-coins")]
-        for photo in self.negatives * 2:
+        self.backgrounds, self.negatives = (
+            [read_small(path) for path in material_files(folder / name, held_back)]
+            for name in ("backgrounds", "no-coins")
+        )
+        for photo in self.negatives[::2]:
             view = random_view(rng, photo, SIDE)
             # A dull disc is just what a worn coin looks like, so only colourful ones are decoys.
             if np.ptp(view, axis=2).std() > 25:
                 self.props.append(props.badge(rng, view))
-        if not (self.faces or self.backgrounds or self.negatives):
+        if not (self.faces or self.backgrounds or self.negatives or held_back):
             raise DatasetError(f"{folder} has no images in faces/, backgrounds/ or no-coins/.")
 
     def collect(self, scene: Scene) -> list[Sprite]:
         """Keep a labelled photo's whole coins as a purse, and return it."""
         if len(self.purses) >= MOST_PURSES:
             return []
-        whole = [coin for coin in split_labels(scene.labels).values() if _is_whole(coin, scene)]
+        whole = [
+            c for c in split_labels(scene.labels).values() if is_whole(c, scene.labels.shape, 40)
+        ]
         purse = [cut_out(scene.rgb, coin) for coin in whole[:MOST_COINS_A_PURSE]]
         if purse:
             self.purses.append(purse)
@@ -78,9 +91,12 @@ class Materials:
 
     def purse(self, rng: Generator) -> Sequence[Sprite]:
         kind = rng.random()
-        if self.purses and kind < 0.5:
+        if self.purses and kind < 0.4:
             return [face for _ in range(rng.choice([1, 1, 4])) for face in pick(rng, self.purses)]
         return self.faces if self.faces and kind < 0.9 else self.drawn_faces
+
+    def prop(self, rng: Generator) -> Sprite:
+        return pick(rng, self.lures if self.lures and rng.random() < 0.3 else self.props)
 
     def background(self, rng: Generator, side: int) -> Array:
         kind = rng.random()
@@ -92,9 +108,9 @@ class Materials:
         )
 
 
-def random_view(rng: Generator, rgb: Array, side: int) -> Array:
+def random_view(rng: Generator, rgb: Array, side: int, closest: float = 0.07) -> Array:
     """A square part of a picture at a random zoom, as (side, side, 3)."""
-    span = max(1, round(min(rgb.shape[:2]) * 0.07 ** rng.random() ** 1.5))
+    span = max(1, round(min(rgb.shape[:2]) * closest ** rng.random() ** 1.5))
     top, left = (rng.integers(length - span + 1) for length in rgb.shape[:2])
     part = cv2.resize(
         rgb[top : top + span, left : left + span],
@@ -104,20 +120,27 @@ def random_view(rng: Generator, rgb: Array, side: int) -> Array:
     return cv2.resize(part, (side, side), interpolation=cv2.INTER_AREA)
 
 
-def _read_small(path: Path) -> Array:
+def material_files(folder: Path, held_back: bool) -> list[Path]:
+    return [path for n, path in enumerate(find_images(folder), 1) if (n % 10 == 0) == held_back]
+
+
+def read_cut_out(path: Path) -> Array:
+    """(H, W, 4) uint8."""
+    with Image.open(path) as image:
+        return np.asarray(image.convert("RGBA"))
+
+
+def read_small(path: Path) -> Array:
     picture = Image.fromarray(open_image(path).rgb())
     picture.thumbnail((BACKGROUND_SIDE_PX, BACKGROUND_SIDE_PX))
     return np.asarray(picture)
 
 
-def _is_whole(coin: Patch, scene: Scene) -> bool:
+def is_whole(coin: Patch, shape: Shape, least_px: int) -> bool:
     """Large enough, clear of the frame, and round, so that nothing covers it."""
     height, width = coin.mask.shape
-    around = scene.labels[widen(coin.window, 1, scene.labels.shape)]
-    if min(height, width) < max(40, 0.88 * max(height, width)) or around.shape != (
-        height + 2,
-        width + 2,
-    ):
+    is_inside = 0 < coin.top < shape[0] - height and 0 < coin.left < shape[1] - width
+    if min(height, width) < max(least_px, 0.88 * max(height, width)) or not is_inside:
         return False
     _, radius = cv2.minEnclosingCircle(coin.rings()[0].astype(np.float32))
     return bool(coin.area > 0.87 * np.pi * radius**2)

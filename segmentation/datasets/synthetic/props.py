@@ -111,11 +111,44 @@ def stud(rng: Generator) -> Sprite:
 
 
 def pill(rng: Generator) -> Sprite:
-    """A tablet, or a screw's head, with one slot or a cross."""
+    """A tablet, or a screw's head: bare, or with a slot, a cross or a few letters."""
     slots = np.minimum(np.abs(X), np.abs(Y) + rng.choice([0, 9])) < rng.uniform(0.03, 0.1)
-    relief = s.disc(0.88) - slots * s.disc(rng.uniform(0.5, 1))
-    colour = 0.25 * s.paint(rng) + 0.75 * rng.uniform(150, 250)
-    return Sprite(colour * s.emboss(rng, relief, rng.uniform(1, 3)), s.disc(1))
+    imprint = s.lettering(s.letters(rng, int(rng.integers(1, 4))), rng.uniform(28, 55), 5)
+    mark = (slots * s.disc(rng.uniform(0.5, 1)), imprint, 0 * imprint)[rng.integers(3)]
+    tint = rng.choice([0.05, 0.25, 0.6])
+    colour = tint * s.paint(rng) + (1 - tint) * rng.uniform(170, 250)
+    light = s.emboss(rng, s.disc(0.88) - mark, rng.uniform(0.3, 2.5))
+    dome = 1 - rng.uniform(0, 0.25) * np.hypot(X + 0.3, Y)[..., None] ** 2
+    oval = 1 / np.hypot(np.cos(ANGLE), np.sin(ANGLE) * rng.choice([1, 1, 1, 1.5, 2.3]))
+    return Sprite(colour * light * dome, s.disc(oval))
+
+
+def stone(rng: Generator) -> Sprite:
+    """A game's black or white stone."""
+    glint = np.exp(-(np.hypot(X + 0.3, Y + 0.35) ** 2) / rng.uniform(0.03, 0.4))[..., None]
+    shade = 1 - rng.uniform(0.05, 0.3) * np.hypot(X + 0.2, Y + 0.2)[..., None] ** 2
+    colour = rng.choice([22, 40, 215, 235]) * rng.uniform(0.95, 1.05, 3)
+    return Sprite(colour * shade + rng.uniform(0, 90) * glint, s.disc(1))
+
+
+def chip(rng: Generator) -> Sprite:
+    """A poker chip, with spots around its rim and a printed inlay."""
+    spots = (np.cos(rng.choice([4, 6, 8, 12]) * ANGLE) > rng.uniform(0, 0.8)) * (1 - s.disc(0.78))
+    rgb = s.blend(_flat(s.paint(rng)), 0.3 * s.paint(rng) + 175, spots)
+    inlay = rng.uniform(0.45, 0.68)
+    rgb = s.blend(rgb, s.paint(rng), s.disc(inlay) - rng.choice([0, 1]) * s.disc(inlay - 0.06))
+    rgb = s.blend(rgb, s.paint(rng), s.lettering(s.letters(rng, 2), rng.uniform(20, 45), 5))
+    return Sprite(rgb * s.emboss(rng, s.disc(inlay), 0.5), s.disc(1))
+
+
+def shell(rng: Generator) -> Sprite:
+    """A cockle: ribs that fan out from the hinge, crossed by rings of growth."""
+    fan, age = np.arctan2(X, Y + 1.05), np.hypot(X, Y + 1.05)
+    ribs = np.cos(fan * rng.uniform(15, 45)) * rng.uniform(0, 0.2)
+    rings = np.cos(age * rng.uniform(6, 25)) * rng.uniform(0.02, 0.12)
+    colour = np.array([230, 212, 190]) * rng.uniform(0.6, 1.08) * rng.uniform(0.93, 1.05, 3)
+    light = 1 + ribs + rings - 0.2 * DISTANCE**2
+    return Sprite(colour * light[..., None], s.disc(0.9 + 0.08 * np.sin(3 * ANGLE)))
 
 
 def ticket(rng: Generator) -> Sprite:
@@ -138,10 +171,12 @@ def chart(rng: Generator) -> Sprite:
 
 
 def holder(rng: Generator) -> Sprite:
-    """What a coin is laid in: a felt well or a clear capsule.
+    """What a coin is laid in or on: a felt well, a clear capsule or a ticket.
 
-    Pale discs are left out, as they teach that a bimetallic coin's ring is no part of it.
+    Bare pale discs are left out, as they teach that a bimetallic coin's ring is no part of it.
     """
+    if rng.random() < 0.3:
+        return ticket(rng)
     inner = s.disc(rng.uniform(0.85, 0.96))
     if rng.random() < 0.25:
         glints = 1 + 0.3 * s.noise(rng, 6)[..., None]
@@ -182,6 +217,12 @@ ROUND: tuple[Callable[[Generator], Sprite], ...] = (
     bead,
     stud,
     pill,
+    pill,
+    pill,
+    stone,
+    chip,
+    shell,
+    button,
     ticket,
     chart,
     scrap,

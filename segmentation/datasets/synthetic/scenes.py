@@ -1,6 +1,7 @@
 """Synthetic scenes: coins that touch, overlap and heap up, among things that are not coins."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import SupportsIndex
 
 import cv2
@@ -22,7 +23,12 @@ SLIVER = 0.09  # a coin that shows less than this share of itself is left unlabe
 
 def draw_scene(rng: Generator, materials: Materials, side: int, size: float) -> Scene:
     """A square scene whose coins are about `size` pixels across."""
-    if materials.mined and rng.random() < 0.07:
+    kind = rng.random()
+    if kind < 0.14 and size > side / 12:
+        return _draw_heap(rng, materials, side, size)
+    if 0.14 < kind < 0.24:
+        return _draw_page(rng, materials, side, size)
+    if materials.mined and kind > 0.88:
         rgb = cv2.resize(pick(rng, materials.mined), (side, side))
     else:
         rgb = _marked_background(rng, materials, side, size, rng.choice([0, 0, 0, 1, 1, 2]))
@@ -30,20 +36,62 @@ def draw_scene(rng: Generator, materials: Materials, side: int, size: float) -> 
     return add_coins(rng, materials, empty, size, materials.purse(rng), rng.random() < 0.4)
 
 
+def _draw_heap(rng: Generator, materials: Materials, side: int, size: float) -> Scene:
+    """A hoard in one metal and one patina, which mostly leaves no ground in sight."""
+    purse = materials.faces if materials.faces and rng.random() < 0.7 else materials.purse(rng)
+    colour = (pick(rng, purse).colour, sprites.metal(rng), pick(rng, list(sprites.PATINAS)))[
+        rng.integers(3)
+    ]
+    fills_frame = rng.random() < 0.7
+    rgb = materials.background(rng, side)
+    if fills_frame:
+        rgb = cv2.convertScaleAbs(np.broadcast_to(colour * rng.uniform(0.1, 0.5), rgb.shape))
+    setting = Setting.random(rng, tilt=rng.random() < 0.3)
+    setting = replace(setting, view=(setting.view + np.eye(2)) / 2, shadow=setting.shadow / 2)
+    canvas = Canvas(rng, rgb, np.zeros((side, side), np.int32), setting)
+    spread, variety = rng.choice([0.03, 0.1, 0.2]), rng.choice([0.03, 0.08, 0.16])
+    for layer in range(2):
+        pitch = size * rng.uniform(0.85, 1.1) * (1 + 0.3 * layer)
+        cells = np.indices((int(side / pitch) + 2,) * 2).reshape(2, -1).T
+        for centre in rng.permutation((cells + rng.uniform(-0.7, 0.2, cells.shape)) * pitch):
+            if fills_frame or np.hypot(*(centre - side / 2)) < 0.4 * side:
+                shade = np.exp(rng.normal(0, variety, 3) / 3 + rng.normal(0.1 * layer, variety))
+                width = size * np.exp(rng.normal(0, spread))
+                canvas.paste(
+                    pick(rng, purse), centre, width, colour=colour * shade, coin=True, lean=0.5
+                )
+    return _without_slivers(canvas, 2 * SLIVER)
+
+
+def _draw_page(rng: Generator, materials: Materials, side: int, size: float) -> Scene:
+    """A catalogue's page: coins of any shape, in their own colours, on white or black."""
+    rgb = np.full((side, side, 3), rng.choice([0, 8, 245, 255, 255]), np.uint8)
+    setting = Setting.random(rng, tilt=False, scanned=True)
+    canvas = Canvas(rng, rgb, np.zeros((side, side), np.int32), setting)
+    if materials.decoys and rng.random() < 0.3:
+        surfaces.watermark(rng, rgb, size)
+    purse = materials.faces or materials.drawn_faces
+    for centre, diameter, _ in _in_rows(rng, size, side)[: rng.choice([2, 100, 100])]:
+        face = pick(rng, purse)
+        canvas.paste(face, centre, diameter, colour=face.colour, coin=True)
+    return _without_slivers(canvas, SLIVER)
+
+
 def draw_decoy(rng: Generator, materials: Materials, side: int) -> Array:
     """A picture with no coins, but with things of a coin's size, as a close look shows them."""
-    size, kind = rng.uniform(24, 76), rng.random()
-    if materials.negatives and kind < 0.35:
-        return random_view(rng, pick(rng, materials.negatives), side)
-    if kind < 0.5:
+    size, kind = rng.uniform(20, 90), rng.random()
+    if materials.negatives and rng.random() < 0.65:
+        return random_view(rng, pick(rng, materials.negatives), side, closest=0.2)
+    if kind < 0.12:
         small = _marked_background(rng, materials, side // 3, size / 3, rng.integers(3))
         return cv2.resize(small, (side, side))
-    with_props = kind > 0.75
+    with_props = kind > 0.4
     rgb = _marked_background(rng, materials, side, size, 0 if with_props else rng.integers(1, 3))
     setting = Setting.random(rng, tilt=rng.random() < 0.35)
     canvas = Canvas(rng, rgb, np.zeros((side, side), np.int32), setting)
-    for _ in range(side // 30 * with_props):
-        _add_prop(canvas, pick(rng, materials.props), size * rng.uniform(0.7, 1.3))
+    alike = [materials.prop(rng) for _ in range(rng.choice([1, 2, 8]))]
+    for _ in range(rng.integers(1, side // 18) * with_props):
+        _add_prop(canvas, pick(rng, alike), size * rng.uniform(0.85, 1.15))
     return rgb
 
 
@@ -69,7 +117,7 @@ def add_coins(
     had_coins = bool(scene.labels.any())
     canvas = Canvas(rng, scene.rgb, scene.labels, Setting.random(rng, tilt=tilt))
     for _ in range(rng.choice([0, 0, 1, 2, 3, 6]) * materials.decoys):
-        _add_prop(canvas, pick(rng, materials.props), size * rng.uniform(0.6, 1.6))
+        _add_prop(canvas, materials.prop(rng), size * rng.uniform(0.6, 1.6))
 
     room = (side / size) ** 2 / np.linalg.det(canvas.setting.view)
     count = min(40, round(room * rng.uniform(0.05, 0.3 if had_coins else 0.95)) + 1)
@@ -91,22 +139,26 @@ def add_coins(
         colour = (pick(rng, palette) if palette else face.colour) * np.exp(rng.normal(0, 0.1))
         if rng.random() < 0.1:
             colour = pick(rng, sprites.MIRRORED) * rng.uniform(0.85, 1.1, 3) ** 0.5
-        canvas.paste(face, centre, diameter, colour=colour, coin=True, leaning=leaning)
-    if size > 40 and rng.random() < 0.1:
+        canvas.paste(face, centre, diameter, colour=colour, coin=True, lean=0.75 if leaning else 1)
+    if size > 40 and rng.random() < (0.3 if size > 80 else 0.1):
         for _ in range(rng.integers(1, 6)):
             face, centre = pick(rng, purse), rng.uniform(0, side, 2)
             if not scene.labels[int(centre[1]), int(centre[0])]:
-                canvas.paste(face, centre, rng.uniform(5, size / 3), colour=face.colour, coin=True)
+                canvas.paste(face, centre, rng.uniform(7, size / 3), colour=face.colour, coin=True)
     if rng.random() < 0.06 * materials.decoys:
         _add_prop(canvas, pick(rng, materials.sticks), size * rng.uniform(2, 4))
     if rng.random() < 0.05 * materials.decoys:
         surfaces.watermark(rng, scene.rgb, size)
+    return _without_slivers(canvas, SLIVER)
 
+
+def _without_slivers(canvas: Canvas, least: float) -> Scene:
+    scene = Scene(canvas.rgb, canvas.labels)
     visible = np.bincount(
         scene.labels.clip(0).ravel(), minlength=max(canvas.pasted_areas, default=0) + 1
     )
     for number, area in canvas.pasted_areas.items():
-        if 0 < visible[number] < SLIVER * area:
+        if 0 < visible[number] < least * area:
             scene.labels[scene.labels == number] = UNKNOWN
     return scene
 

@@ -1,0 +1,97 @@
+"""Where to look next, and how closely, given the candidates so far."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from segmentation.finding.candidates import IDEAL_PX, Candidate, View, column
+from segmentation.finding.score import SURE, covers, smallest_coin
+from segmentation.finding.windows import plan_windows
+from segmentation.geometry.patches import Array
+
+OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 1024, 4800
+# Widths in a view.
+TINY_PX = 16  # the overview can overlook whole heaps of such coins
+LONE_PX, CROWDED_PX = 22, 36  # enough to settle a coin
+LARGE_PX = 150
+HOPELESS = -4.0  # log-odds
+LUMPY = 0.003  # a coin that lies almost squarely on another shows only as a lump
+MOST_GUESSES = 4  # of the tiny places that are probably nothing
+NEW_SCALE = 1.25  # a view this much closer or further can show something new
+
+
+def overview(extent: Array) -> View:
+    width, height = extent.tolist()
+    return View((0, 0, width, height), OVERVIEW_SIDE / max(width, height))
+
+
+def plan(
+    candidates: Sequence[Candidate],
+    odds: Array,
+    seen: Sequence[View],
+    extent: Array,
+    scale_at_hand: float,
+) -> list[View]:
+    """`scale_at_hand` is the largest that needs no further decoding."""
+    if not seen:
+        return [overview(extent)]
+    frame, long_side = np.array([[0, 0, *extent]]), float(extent.max())
+    size, views = column(candidates, "size"), list[View]()
+    in_overview = size * OVERVIEW_SIDE / long_side
+
+    def look(boxes: Array, scale: float) -> None:
+        if len(fresh := boxes[_is_new(boxes, np.full(len(boxes), scale), [*seen, *views])]):
+            views.extend(View(box, scale) for box in plan_windows(fresh, scale, extent))
+
+    # A coin that is too large for the overview leaves a wide trace in it, or nothing sure.
+    if not (odds > SURE).any() or (in_overview > 0.75 * LARGE_PX).any():
+        look(frame, DISTANT_SIDE / long_side)
+    if len(tiny := size[(in_overview < TINY_PX) & (odds > 0)]):
+        look(frame, min(CROWDED_PX / float(np.median(tiny)), FINEST_SIDE / long_side))
+    elif len(seen) > 1 and not (odds > 0).any():
+        look(frame, min(1, SWEEP_SIDE / long_side))
+
+    if len(unsettled := _unsettled(candidates, odds, extent) if candidates else ()):
+        # Enlarging a small coin adds no detail past about twice its size.
+        widths = np.clip(
+            1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, CROWDED_PX)), 110
+        )
+        scales = np.minimum(widths / size, FINEST_SIDE / long_side)
+        scales = np.where(odds > -1, scales, np.minimum(scales, scale_at_hand))[unsettled]
+        boxes = _whole_boxes(column(candidates, "box"), size)[unsettled]
+        waiting = _is_new(column(candidates, "box")[unsettled], scales, [*seen, *views])
+        while waiting.any():
+            scale = float(np.quantile(scales[waiting], 0.5, method="lower"))
+            alike = waiting & (np.abs(np.log(scales / scale)) < 2 * np.log(NEW_SCALE))
+            look(boxes[alike], scale)
+            waiting &= ~alike
+    return views
+
+
+def _unsettled(candidates: Sequence[Candidate], odds: Array, extent: Array) -> Array:
+    """The indices of those that a closer look might confirm, refute or take apart."""
+    seen_px, crowded = column(candidates, "seen_px"), column(candidates, "crowded") > 0
+    is_lump = ~crowded & (column(candidates, "lumpiness") > LUMPY) & (seen_px > 30) & (seen_px < 80)
+    ill_sized = (seen_px < np.where(crowded, CROWDED_PX, LONE_PX)) | (seen_px > LARGE_PX)
+    possible = column(candidates, "size") > 0.6 * smallest_coin(extent)
+    is_tiny = seen_px < TINY_PX
+    guesses = np.flatnonzero(possible & is_tiny & (odds <= 0))
+    guesses = guesses[np.argsort(-column(candidates, "certainty")[guesses])[:MOST_GUESSES]]
+    wanted = (
+        possible & (odds > np.where(is_tiny, 0, HOPELESS)) & ((odds < SURE) | ill_sized | is_lump)
+    )
+    return np.union1d(np.flatnonzero(wanted), guesses)
+
+
+def _whole_boxes(boxes: Array, size: Array) -> Array:
+    """A candidate may be only a part of the coin that its votes speak of."""
+    middles, half = (boxes[:, :2] + boxes[:, 2:]) / 2, size[:, None] / 2
+    return np.hstack(
+        [np.minimum(boxes[:, :2], middles - half), np.maximum(boxes[:, 2:], middles + half)]
+    )
+
+
+def _is_new(boxes: Array, scales: Array, views: Sequence[View]) -> Array:
+    """Whether no view has shown each box at about its scale."""
+    ratios = np.abs(np.log(scales[:, None] / [view.scale for view in views]))
+    return np.asarray(~(covers(views, boxes) & (ratios < np.log(NEW_SCALE))).any(axis=1))

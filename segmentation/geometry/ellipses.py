@@ -1,0 +1,75 @@
+"""Many ellipses at once. Points are complex numbers, with a row of them for each ellipse."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from segmentation.geometry.patches import Array
+
+TOWARDS_A_CIRCLE = 1e-5  # decides only where the points are a short arc
+FLATTEST = 0.995  # an ellipse twenty times as long as it is wide
+
+
+@dataclass(frozen=True)
+class Ellipses:
+    """Each is `centre + radius * u + skew * conj(u)`, as u goes round the unit circle."""
+
+    centre: Array  # (n, 1) complex
+    radius: Array  # (n, 1)
+    skew: Array  # (n, 1) complex
+
+    @classmethod
+    def fit(cls, points: Array, weights: Array | float = 1.0) -> Self:
+        middle = points.mean(axis=1, keepdims=True)
+        scale = np.abs(points - middle).mean(axis=1, keepdims=True) + 1e-9
+        z = (points - middle) / scale
+        square = z * z
+        terms = np.stack([square.real, square.imag, z.real, z.imag, np.ones(z.shape)], axis=1)
+        weighted = terms * np.broadcast_to(weights + 1e-9, z.shape)[:, None]
+        ridge = np.diag([1, 1, 1e-9, 1e-9, 1e-9]) * TOWARDS_A_CIRCLE * z.shape[1]
+        # |z|² + Re(w̄ z²) + Re(ḡ z) + constant = 0
+        solved = np.linalg.solve(
+            weighted @ terms.swapaxes(1, 2) + ridge, -weighted @ np.abs(square)[..., None]
+        )
+        w, g = solved[:, 0] + 1j * solved[:, 1], solved[:, 2] + 1j * solved[:, 3]
+        flatness = np.minimum(np.abs(w), FLATTEST)
+        direction = np.exp(1j * np.angle(w))
+        centre = (flatness * direction * g.conj() - g) / (2 * (1 - flatness**2))
+        level = np.maximum(-(g.conj() * centre).real / 2 - solved[:, 4], 1e-9)
+        short, long = (scale * np.sqrt(level / (1 + sign * flatness)) for sign in (1, -1))
+        return cls(middle + scale * centre, (long + short) / 2, direction * (short - long) / 2)
+
+    @classmethod
+    def fit_most(cls, points: Array, weights: Array, tolerance: Array) -> Self:
+        """The fit that cares little for points which stray by more than the (n, 1) `tolerance`."""
+        fit = cls.fit(points, weights)
+        for slack in (2, 1, 1):
+            fit = cls.fit(
+                points, weights / (1 + (fit.stray(points) / (slack * tolerance)) ** 2) ** 2
+            )
+        return fit
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(self.centre[rows], self.radius[rows], self.skew[rows])
+
+    @property
+    def longest(self) -> Array:
+        return np.asarray(2 * (self.radius + np.abs(self.skew)))
+
+    @property
+    def shortest(self) -> Array:
+        return np.asarray(2 * (self.radius - np.abs(self.skew)))
+
+    def points(self, count: int) -> Array:
+        u = np.exp(2j * np.pi / count * np.arange(count))
+        return np.asarray(self.centre + self.radius * u + self.skew * u.conj())
+
+    def nearest(self, points: Array) -> Array:
+        """Where the line from the centre through each point meets the ellipse."""
+        z = points - self.centre
+        u = (self.radius * z - self.skew * z.conj()) / (self.radius**2 - np.abs(self.skew) ** 2)
+        return np.asarray(self.centre + z / (np.abs(u) + 1e-9))
+
+    def stray(self, points: Array) -> Array:
+        return np.asarray(np.abs(points - self.nearest(points)))
