@@ -1,7 +1,7 @@
 """Finding images in folders, and writing files that are never seen half-written."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,26 +11,34 @@ from segmentation.errors import OptionError
 
 IMAGE_SUFFIXES = frozenset({
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".mpo",
-    ".png", ".tif", ".tiff", ".webp",
+    ".png", ".tif", ".tiff", ".webp", ".btf", ".ptif", ".j2c", ".j2k", ".jp2", ".jpc", ".jpf",
+    ".jpx", ".pbm", ".pgm", ".pnm", ".ppm",
 })  # fmt: skip
 RESULTS_SUFFIX = ".coins"  # ends the name of each folder that `coinseg segment` writes
 RECORD = "record.json"
 LITTER = frozenset({"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"})
 
 
-def walk(folder: Path) -> list[Path]:
-    """Every file below a folder in natural order, but for hidden files, litter and our results."""
-    found = []
+def visit(
+    folder: Path, on_error: Callable[[OSError], None] | None = None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As `os.walk`, through links, but each folder once, and without hidden files and litter."""
     seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(
-            name for name in folders if _is_wanted(name) and not is_results(Path(parent, name))
-        )
-        found += [Path(parent, name) for name in names if _is_wanted(name)]
+        folders[:] = sorted(filter(_is_wanted, folders))
+        yield parent, folders, list(filter(_is_wanted, names))
+
+
+def walk(folder: Path) -> list[Path]:
+    """Every file below a folder in natural order, but for hidden files, litter and our results."""
+    found = []
+    for parent, folders, names in visit(folder):
+        folders[:] = [name for name in folders if not is_results(os.path.join(parent, name))]
+        found += [Path(parent, name) for name in names]
     return natsorted(found, key=str)
 
 
@@ -38,8 +46,8 @@ def find_images(folder: Path) -> list[Path]:
     return [path for path in walk(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
-def is_results(folder: Path) -> bool:
-    return folder.name.endswith(RESULTS_SUFFIX) and (folder / RECORD).exists()
+def is_results(folder: str | Path) -> bool:
+    return str(folder).endswith(RESULTS_SUFFIX) and os.path.exists(os.path.join(folder, RECORD))
 
 
 def _is_wanted(name: str) -> bool:
@@ -58,9 +66,13 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(data)
+def write_whole(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """`durable` waits for the disk, for what could not be made again after a power cut."""
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def require_empty(folder: Path, otherwise: str = "") -> None:

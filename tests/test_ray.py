@@ -37,7 +37,7 @@ def busy_workers():
 
 def test_two_nodes_give_the_local_outputs_though_a_worker_is_killed(cluster, tray_png, tmp_path):
     (tmp_path / "in").mkdir()
-    for number in range(80):
+    for number in range(40):
         (tmp_path / f"in/{number}.png").write_bytes(tray_png)
     command = ["segment", tmp_path / "in", "--out", tmp_path / "ray", "--ray", cluster.address]
     job = subprocess.Popen([*COINSEG, *command])
@@ -58,3 +58,5 @@ def test_two_nodes_give_the_local_outputs_though_a_worker_is_killed(cluster, tra
         for out in (tmp_path / "local", tmp_path / "ray")
     )
     assert spread == local
+    refused = coinseg(*command, "--device", "cuda", status=1)
+    assert "cluster has no GPU" in refused

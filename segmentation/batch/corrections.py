@@ -1,89 +1,90 @@
-"""Outlines that a person corrected in a labelling tool, in place of the network's."""
+"""People's corrections and ticks. Each belongs to one picture under one name, until withdrawn.
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+A file has two lines of JSON: a heading, which is all that most jobs read, and the coins.
+"""
+
 from pathlib import Path
 
-import numpy as np
+import orjson
 
-from segmentation.datasets.formats import coco
-from segmentation.datasets.formats.folder import (
-    Names,
-    choose_categories,
-    load_json,
-    plain,
-    reading,
-    require_shape,
-)
-from segmentation.datasets.photo import stack_labels
-from segmentation.errors import DatasetError
-from segmentation.geometry.patches import Array, Patch, Shape, split_labels, trace
-from segmentation.result import Region
-
-UNCOVERED = 0.99
-MIN_AREA_PX = 9
+from segmentation.batch import layout
+from segmentation.batch.layout import Json
+from segmentation.batch.versions import Version
+from segmentation.errors import OptionError
+from segmentation.files import write_whole
+from segmentation.outputs import dump_json
 
 
-def read_corrections(
-    path: Path, photos: Iterable[Path], categories: Sequence[str]
-) -> dict[Path, list[coco.Entry]]:
-    document, names = load_json(path), Names(photos)
-    coins = choose_categories(coco.used_labels(path, document), categories, path)
-    found = defaultdict(list)
-    with reading(path):
-        for entry in coco.entries(path, document, coins):
-            name = entry.image["file_name"]
-            photo = names.find(name, path)
-            if not plain(str(photo)).endswith("/" + plain(name).removeprefix("./").lstrip("/")):
-                raise DatasetError(f"{path} names {name}, which is not among the photos given.")
-            found[photo].append(entry)
-    return found
+def file_of(name: str, picture: str) -> str:
+    return f"{layout.CORRECTIONS}/{picture[:16]}-{layout.digest(name)}.jsonl"
 
 
-def corrected_regions(
-    entries: list[coco.Entry], photo: Path, page: int, pages: int, shape: Shape
-) -> list[Region] | None:
-    """None where the corrections say nothing of this page."""
-    if pages > 1 and any("page" not in entry.image for entry in entries):
-        raise DatasetError(
-            'The file has several pages, so its corrected images each need their "page".'
-        )
-    entry = next((entry for entry in entries if entry.image.get("page", 1) == page), None)
-    if entry is None:
-        return None
-    with reading(Path("--outlines")):
-        require_shape(
-            Path("--outlines"), photo, (entry.image.get("height"), entry.image.get("width")), shape
-        )
-        annotations = [a for a in entry.annotations if not coco.is_ignored(a)]
-        drawn = [coco.pieces(annotation, shape) for annotation in annotations]
-        visible = split_labels(stack_labels(((pieces, False) for pieces in drawn), shape))
-        return [
-            _region(annotations[number - 1]["segmentation"], drawn[number - 1], patch, shape)
-            for number, patch in visible.items()
-            if patch.area >= MIN_AREA_PX
-        ]
+def read_coins(out: Path, name: str, picture: str) -> dict[str, list[Json]]:
+    """By page."""
+    path = out / file_of(name, picture)
+    try:
+        return dict(orjson.loads(path.read_bytes().partition(b"\n")[2]))
+    except FileNotFoundError:
+        return {}
+    except orjson.JSONDecodeError:
+        raise _damaged(path) from None
 
 
-def _region(segmentation: object, drawn: list[Patch], visible: Patch, shape: Shape) -> Region:
-    """The polygon as drawn, unless something covers it or it is a mask or has a hole."""
-    outer, holes = (
-        [ring + (visible.left, visible.top) for ring in rings] for rings in trace(visible.mask)
-    )
-    holes = [hole for hole in holes if np.ptp(hole, axis=0).min() > 3]
-    if (
-        isinstance(segmentation, list)
-        and len(drawn) == 1
-        and not holes
-        and visible.area >= UNCOVERED * drawn[0].area
-    ):
-        outer = [np.array(segmentation[0], np.float64).reshape(-1, 2).clip(0, shape[::-1])]
-    return Region([_densify(ring) for ring in outer], holes, score=1.0)
+class Corrections:
+    def __init__(self, out: Path) -> None:
+        self.out = out
+        self.headings: dict[tuple[str, str], Json] = {}
+        for path in sorted((out / layout.CORRECTIONS).glob("[!.]*.jsonl")):
+            with path.open("rb") as file:
+                heading = layout.parse(file.readline(), path)
+            if heading is None:
+                raise _damaged(path)
+            if path == out / file_of(heading["name"], heading["picture"]):  # not someone's backup
+                self.headings[heading["name"], heading["picture"]] = heading
+
+    def pages(self, name: str, picture: str) -> dict[str, Json]:
+        """Of each page that has any: its `outlines`' digest, and `corrected` and `accepted`."""
+        return dict(self.headings.get((name, picture), {}).get("pages", {}))
+
+    def imported(self, name: str, picture: str) -> list[str]:
+        return list(self.headings.get((name, picture), {}).get("imported", []))
+
+    def save(
+        self,
+        name: str,
+        picture: str,
+        page: int,
+        coins: list[Json] | None,
+        *,
+        corrected: bool = True,
+        accepted: bool = False,
+        imported: str | None = None,
+    ) -> None:
+        """With `coins` None, the page returns to the model."""
+        pages, stored = self.pages(name, picture), read_coins(self.out, name, picture)
+        if coins is None:
+            pages.pop(str(page), None)
+            stored.pop(str(page), None)
+        else:
+            outlines = Version(picture, page, coins).digest
+            pages[str(page)] = {"outlines": outlines, "corrected": corrected, "accepted": accepted}
+            stored[str(page)] = coins
+        once = self.imported(name, picture) + ([imported] if imported else [])
+        self._write({"name": name, "picture": picture, "pages": pages, "imported": once}, stored)
+
+    def rename(self, name: str, picture: str, new: str) -> None:
+        heading = self.headings[name, picture] | {"name": new}
+        self._write(heading, read_coins(self.out, name, picture))
+        (self.out / file_of(name, picture)).unlink()
+        del self.headings[name, picture]
+
+    def _write(self, heading: Json, coins: dict[str, list[Json]]) -> None:
+        heading = {"format_version": layout.FORMAT_VERSION} | heading
+        key = heading["name"], heading["picture"]
+        data = dump_json(heading) + b"\n" + dump_json(coins)
+        write_whole(self.out / file_of(*key), data, durable=True)
+        self.headings[key] = heading
 
 
-def _densify(ring: Array) -> Array:
-    """Measuring looks for neighbours at the corners, so they must be close but not countless."""
-    closed = np.concatenate([ring, ring[:1]])
-    travelled = np.concatenate([[0], np.linalg.norm(np.diff(closed, axis=0), axis=1).cumsum()])
-    stops = np.linspace(0, travelled[-1], 256, endpoint=False)
-    return np.column_stack([np.interp(stops, travelled, axis) for axis in closed.T])
+def _damaged(path: Path) -> OptionError:
+    return OptionError(f"{path}, a photo's corrections, is damaged. Restore it, or move it away.")

@@ -1,140 +1,199 @@
-"""One file's share of a job. Its results appear whole or not at all, so it is safe to repeat."""
+"""One photo's share of a job. It is safe to stop at any moment, and to repeat."""
 
-import contextlib
+import hashlib
 import os
-import shutil
-import uuid
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from typing import NamedTuple, Protocol
 
-from segmentation.batch.corrections import corrected_regions
-from segmentation.datasets.formats.coco import Entry
+from segmentation.batch import catalogue, corrections, layout
+from segmentation.batch.layout import Json
+from segmentation.batch.owning import Keeper, Staged
+from segmentation.batch.recipes import Recipe, measuring
+from segmentation.batch.versions import Version, as_given
 from segmentation.errors import CoinsegError, OptionError
-from segmentation.files import RECORD, RESULTS_SUFFIX, is_results
+from segmentation.files import RECORD
 from segmentation.imaging.decoding import Picture, read_file
-from segmentation.imaging.pyramid import Pyramid
-from segmentation.measuring.describe import describe
 from segmentation.options import Device, Options
-from segmentation.outputs import coco, dump_json, render, tables
+from segmentation.outputs import File, coco, dump_json, pictures, render, tables
 from segmentation.result import Result
 from segmentation.segmenter import Segmenter
 from segmentation.tuning import tune_process
 
-SCRATCH = ".scratch"
-RECORD_VERSION = 1
+THUMBNAIL_SIDE = 480
 
 
 @dataclass(frozen=True)
 class Job:
+    """What all tasks share."""
+
     out: Path
-    outputs: tuple[str, ...]
-    options: Options
+    aside: str
     model: Path | None
     device: Device
-    fingerprint: str  # of everything above that changes a result
+    engine: str
+
+    @property
+    def segmenter(self) -> Segmenter:
+        return _segmenter(self.model, self.device, self.engine)
 
 
-@dataclass(frozen=True)
-class Task:
-    source: Path
+class Task(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def sources(self) -> list[str]: ...
+
+    def run(self, job: Job, keeper: Keeper, staged: Staged) -> None: ...
+
+
+class Done(NamedTuple):
     name: str
-    stamp: str  # changes when the file does
-    corrections: list[Entry]
-    corrections_stamp: str
+    error: str | None
+    moved: list[str]
+    kept: list[str]
 
 
 @cache
-def _segmenter(model: Path | None, device: Device, _fingerprint: str) -> Segmenter:
+def _segmenter(model: Path | None, device: Device, _engine: str) -> Segmenter:
     tune_process()
     return Segmenter(model, device)
 
 
-def results_folder(out: Path, name: str) -> Path:
-    return out / f"{name}{RESULTS_SUFFIX}"
-
-
-def run_task(job: Job, task: Task) -> tuple[str, str | None]:
-    """The file's name, and why it failed if it did."""
-    segmenter = _segmenter(job.model, job.device, job.fingerprint)
-    new, old = (job.out / SCRATCH / uuid.uuid4().hex for _ in range(2))
+def run_task(job: Job, task: Task) -> Done:
+    keeper, error = Keeper(job.out, job.aside), None
     try:
-        _write(segmenter, job, task, new)
-        _publish(new, results_folder(job.out, task.name), old)
-    except (CoinsegError, OSError) as error:
-        return task.name, str(error)
-    finally:
-        for folder in (new, old):
-            shutil.rmtree(folder, ignore_errors=True)
-    return task.name, None
+        with keeper.staging() as staged:
+            task.run(job, keeper, staged)
+    except (CoinsegError, OSError) as cause:
+        error = str(cause)
+    except MemoryError:
+        error = "There is not enough memory for it. Scale it down, or lower --memory-mb."
+    except Exception as cause:  # noqa: BLE001 (one odd photo must not end a night's job)
+        error = f"coinseg failed on it: {cause!r}"
+    return Done(task.name, error and error.encode(errors="backslashreplace").decode(),
+                keeper.moved, keeper.kept)  # fmt: skip
 
 
-def _write(segmenter: Segmenter, job: Job, task: Task, folder: Path) -> None:
-    data = read_file(task.source)
-    first = Picture(data, job.options.page or 1)
-    pages: list[dict[str, Any]] = []
-    for page in [job.options.page] if job.options.page else range(1, first.pages + 1):
-        picture = Picture(data, page) if pages else first
-        options = job.options.model_copy(update={"page": page})
-        regions = (
-            corrected_regions(task.corrections, task.source, page, first.pages, picture.shape)
-            if task.corrections
-            else None
-        )
-        inner = Path(f"page-{page}" if first.pages > 1 else "")
-        (folder / inner).mkdir(parents=True)
-        with picture.keeping_pixels():
-            result = (
-                segmenter.segment(picture, options)
-                if regions is None
-                else describe(Pyramid(picture), regions, options)
-            )
-            for name, content in render(result, job.outputs, task.name):
-                (folder / inner / name).write_bytes(content)
-        pages.append(
-            _summary(result, task, inner, with_coco="coco" in job.outputs)
-            | {"corrected": regions is not None}
-        )
-    record = {
-        "format_version": RECORD_VERSION,
-        "fingerprint": job.fingerprint,
-        "name": task.name,
-        "source": quote(os.fsencode(task.source)),
-        "stamp": task.stamp,
-        "corrections": task.corrections_stamp,
-        "pages": pages,
-    }
-    record["files"] = [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")]
-    (folder / RECORD).write_bytes(dump_json(record))
+def with_coins(job: Job, picture: Picture, options: Json, coins: list[Json] | None) -> Result:
+    """A coin that is to be excluded may have been taken out of `coins` already."""
+    if coins is not None:
+        ids = {coin.get("id") for coin in coins}
+        options = options | {"exclude": [one for one in options.get("exclude", []) if one in ids]}
+    return job.segmenter.segment(picture, Options(**options), coins=coins)
 
 
-def _summary(result: Result, task: Task, inner: Path, *, with_coco: bool) -> dict[str, Any]:
+@dataclass(frozen=True)
+class PhotoTask:
+    name: str
+    source: str
+    settings: str
+    recipe: Recipe
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.source]
+
+    def run(self, job: Job, keeper: Keeper, staged: Staged) -> None:
+        stamp = layout.stamp(os.stat(self.source))  # first, so that a later change shows
+        data = read_file(Path(self.source))
+        checksum = hashlib.sha256(data).hexdigest()
+        given = corrections.read_coins(job.out, self.name, checksum)
+        chosen = self.recipe.options.get("page")
+        first = Picture(data, chosen or 1)
+        if first.pages > 1 and not chosen and self.recipe.options.get("exclude"):
+            raise OptionError(f"The file has {first.pages} pages, so --exclude needs --page.")
+        pages: list[Json] = []
+        shares: list[Json] = []
+        for page in [chosen] if chosen else range(1, first.pages + 1):
+            picture = Picture(data, page) if pages else first
+            with picture.keeping_pixels():
+                summary, share = self._page(job, staged, picture, page, given.get(str(page)))
+            own = given.get(str(page))
+            version = Version(checksum, page, summary.pop("coins"), own is not None)
+            summary["outlines"] = version.save(job.out, self.name)
+            summary["given"] = None if own is None else Version(checksum, page, own).digest
+            pages.append(summary)
+            shares.append(share)
+        folder = layout.folder_of(self.name)
+        staged.add(f"{folder}/{layout.ROWS}", dump_json([r for s in shares for r in s["rows"]]))
+        staged.add(f"{folder}/{layout.COCO}", dump_json([share["coco"] for share in shares]))
+        record = {
+            "name": self.name,
+            "source": layout.stored_path(self.source, job.out),
+            "picture": checksum,
+            "stamp": stamp,
+            "settings": self.settings,
+            "recipe": self.recipe._asdict(),
+            "pages": pages,
+        }
+        keeper.publish(staged, layout.record_of(job.out, self.name), record)
+        for path in sorted((job.out / folder).rglob("[!.]*")):
+            name = path.relative_to(job.out).as_posix()
+            if name not in staged.checksums and path.name != RECORD and path.is_file():
+                keeper.kept.append(name)
+
+    def _page(
+        self, job: Job, staged: Staged, picture: Picture, page: int, given: list[Json] | None
+    ) -> tuple[Json, Json]:
+        """Stages the page's files; gives its summary, and its share of the tables."""
+        recipe = self.recipe
+        result = with_coins(job, picture, recipe.options | {"page": page}, given)
+        coins = as_given(result.coins)
+        folder = layout.folder_of(self.name) + (f"/page-{page}" if picture.pages > 1 else "")
+        rows = tables.rows(result, self.name)
+        done = [page] if "page" in recipe.options else range(1, picture.pages + 1)
+        entries, problems = catalogue.assign(recipe.catalogue, [c["id"] for c in coins], page, done)
+        if recipe.cutting is not None:
+            cut = self._cut_outs(job, result, coins)
+            for row, (file, data) in zip(rows, cut, strict=True):
+                entry = entries.get(row["id"])
+                named = entry and f"{layout.NAMED}/{entry['stem']}{Path(file).suffix}"
+                row["picture"] = named or f"{folder}/{file}"
+                staged.add(row["picture"], data)
+        if others := [output for output in recipe.outputs if output != "crops"]:
+            for file, data in render(result, others, self.name):
+                staged.add(f"{folder}/{file}", data)
+        staged.add(f"{folder}/{layout.THUMBNAIL}", pictures.overlay_jpeg(result, THUMBNAIL_SIDE))
+        for row in rows:
+            row.update(entries.get(row["id"], {}).get("columns", {}))
+        summary = _summary(result) | {
+            "folder": folder,
+            "coins": coins,
+            "problems": problems,
+        }
+        return summary, {"rows": rows, "coco": coco.entry(result, self.name)}
+
+    def _cut_outs(self, job: Job, result: Result, coins: list[Json]) -> Iterator[File]:
+        options = (self.recipe.cutting or {}) | {"page": result.options.page}
+        if measuring(options) == measuring(self.recipe.options | {"page": result.options.page}):
+            result = replace(result, options=Options(**options))
+        else:  # they were made with a scale, and this run has none
+            result = with_coins(job, result.picture, options, coins)
+        return render(result, ["crops"], self.name)
+
+
+def _summary(result: Result) -> Json:
+    height, width = result.shape
     return {
-        "file": task.name,
         "page": result.options.page,
-        "folder": inner.as_posix(),
+        "pages": result.picture.pages,
+        "width": width,
+        "height": height,
         "count": result.count,
         "total": result.total,
+        "currency": result.currency,
         "unnamed": result.unnamed,
+        "doubtful_names": result.doubtful_names,
         "px_per_mm": round(result.scale.px_per_mm, 4) if result.scale else None,
         "scale_source": result.scale.source if result.scale else None,
         **{
-            flag: sum(getattr(c, flag) for c in result.coins)
+            flag: sum(getattr(coin, flag) for coin in result.coins)
             for flag in ("doubtful", "covered", "cut_off")
         },
+        "doubtful_ids": [coin.id for coin in result.coins if coin.doubtful],
         "lowest_score": min((coin.score for coin in result.coins), default=None),
-        "rows": tables.rows(result, task.name),
-        "coco": coco.entry(result, task.name) if with_coco else None,
     }
-
-
-def _publish(new: Path, target: Path, old: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if is_results(target):
-        with contextlib.suppress(FileNotFoundError):
-            target.rename(old)
-    elif target.exists() and any(target.iterdir()):
-        raise OptionError(f"{target} is in the way and is not coinseg's. Move it.")
-    new.replace(target)

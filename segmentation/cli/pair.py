@@ -1,12 +1,10 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
-from pydantic import PositiveInt
 
-from segmentation.errors import CoinsegError
-from segmentation.options import Layout, Options
+from segmentation.cli.folder_job import JobFlags, close, request_for
+from segmentation.options import OUTPUTS_HELP, Layout, Options, PageNumber
 
 app = App()
 
@@ -14,49 +12,32 @@ app = App()
 @app.default
 def pair(
     obverse: Path,
-    reverse: Path,
+    reverse: Path | None = None,
     /,
     *,
     out: Path,
     layout: Layout = "auto",
     options: Annotated[Options, Parameter(name="*")] = Options(),
-    reverse_page: PositiveInt | None = None,
-    model: Path | None = None,
+    reverse_page: PageNumber | None = None,
+    outputs: Annotated[str, Parameter(help=f"Of each side. {OUTPUTS_HELP}")] = "coco",
+    flags: Annotated[JobFlags, Parameter(name="*")] = JobFlags(),  # noqa: B008 (frozen)
 ) -> int:
-    """Put both sides of each coin side by side, from two scans of one tray.
+    """Put both sides of each coin side by side, from two scans or from folders of them.
 
-    The exit status is 1 if a coin has no partner. Scale, --page and --exclude are the obverse's.
+    Files are matched by name, or by endings such as -obv and -rev. The exit status is 1 if a file
+    or a coin has no partner. Scale, --page and --exclude are the obverse's.
 
     Args:
-        obverse: The scan of one side.
-        reverse: The scan of the other.
-        out: A new or empty folder for the results.
+        obverse: The scan or the folder of one side, or one folder with both.
+        reverse: The scan or the folder of the other.
+        out: The folder for the results.
         layout: Coins turned in-place, or the tray mirrored left to right or flipped top to bottom.
         reverse_page: The reverse's page, if its file has several.
-        model: An ONNX file from `coinseg train`, in place of the shipped model.
     """
-    from segmentation import Result, Segmenter
-    from segmentation.files import require_empty, write_whole
-    from segmentation.measuring.pairing import pair_coins
-    from segmentation.outputs.pairs import pair_files
+    from segmentation.batch.pair_job import pair_photos
 
-    def read(path: Path, own: Options) -> Result:
-        try:
-            return segmenter.segment(path, own)
-        except CoinsegError as error:
-            raise CoinsegError(f"{path}: {error}") from error
-
-    require_empty(out)
-    segmenter = Segmenter(model)
-    front, back = read(obverse, options), read(reverse, Options(page=reverse_page))
-    pairing = pair_coins(front, back, layout)
-    for name, data in pair_files(front, back, pairing):
-        write_whole(out / name, data)
-    print(f"{len(pairing.pairs)} pairs, {pairing.layout}. See {out / 'pairs.csv'}.")
-    for side, coins in (("Obverse", pairing.lone_obverses), ("Reverse", pairing.lone_reverses)):
-        for coin in coins:
-            x, y = coin.center
-            print(
-                f"{side} coin {coin.id}, at x={x:.0f} y={y:.0f}, has no partner.", file=sys.stderr
-            )
-    return int(bool(pairing.lone_obverses or pairing.lone_reverses))
+    paths = [obverse, reverse] if reverse else [obverse]
+    with request_for(out, outputs, options, flags) as request:
+        outcome = pair_photos(paths, request, layout, reverse_page)
+    found = ", ".join([f"{outcome.totals['pairs']} pairs", *sorted(outcome.totals["layouts"])])
+    return close(outcome, options, f"{found}. See {out / 'pairs.csv'}.")

@@ -30,6 +30,8 @@ class Pairing:
 def pair_coins(obverse: Result, reverse: Result, layout: Layout = "auto") -> Pairing:
     if not obverse.coins or not reverse.coins:
         return Pairing(layout, [], obverse.coins, reverse.coins, 0)
+    if obverse.count == reverse.count == 1:  # photographed alone, at any size and place
+        return Pairing(layout, [(obverse.coins[0], reverse.coins[0])], [], [], 0)
     layouts = [name for name in get_args(Layout) if name != "auto" and layout in (name, "auto")]
     best, *others = sorted(
         (min(_fits(obverse, reverse, name), key=lambda fit: fit.cost) for name in layouts),

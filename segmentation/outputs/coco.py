@@ -10,6 +10,11 @@ from segmentation.geometry.patches import Array
 from segmentation.result import Coin, Result
 
 TOLERANCE = 0.001  # of the diameter: few enough corners to drag by hand
+HEADING = {
+    "info": {"description": "Model-labelled by coinseg"},
+    "licenses": [],
+    "categories": [{"id": 1, "name": "coin", "supercategory": "coin"}],
+}
 
 
 def entry(result: Result, name: str) -> dict[str, Any]:
@@ -20,19 +25,23 @@ def entry(result: Result, name: str) -> dict[str, Any]:
 
 
 def document(entries: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
-    for number, found in enumerate(entries, 1):
-        images.append({"id": number, **found["image"]})
-        for annotation in found["annotations"]:
-            annotations.append({"id": len(annotations) + 1, "image_id": number, **annotation})
+    found = [numbered(entry, at + 1, 0) for at, entry in enumerate(entries)]
+    annotations = [annotation for _, own in found for annotation in own]
     return {
-        "info": {"description": "Model-labelled by coinseg"},
-        "licenses": [],
-        "categories": [{"id": 1, "name": "coin", "supercategory": "coin"}],
-        "images": images,
-        "annotations": annotations,
+        **HEADING,
+        "images": [image for image, _ in found],
+        "annotations": [a | {"id": number} for number, a in enumerate(annotations, 1)],
     }
+
+
+def numbered(
+    entry: dict[str, Any], number: int, before: int
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """An entry as image `number` of a document that has `before` annotations already."""
+    return {"id": number, **entry["image"]}, [
+        {"id": at, "image_id": number, **annotation}
+        for at, annotation in enumerate(entry["annotations"], before + 1)
+    ]
 
 
 def _annotation(coin: Coin) -> dict[str, Any]:
