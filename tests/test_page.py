@@ -1,6 +1,8 @@
 """The page, in real Chromium."""
 
 import base64
+import random
+import re
 import zipfile
 
 import numpy as np
@@ -13,7 +15,7 @@ from tests.browsing import PHONE, button, chromium, needs_chromium, on_screen, o
 from tests.helpers import SIX, Service, csv_rows, decoded, encoded
 
 pytestmark = needs_chromium
-SNAP_ERROR = 100  # pixels
+SNAP_ERROR = 2.5  # pixels
 
 
 @pytest.fixture(scope="module")
@@ -225,6 +227,26 @@ def test_a_service_that_fails_or_stalls_never_leaves_a_wrong_figure(page, tray_p
     assert [r["id"] for r in rows] == ["4", "5", "6"]
     total = sum(float(r["value"] or 0) for r in rows)
     expect(page.locator("#total")).to_contain_text(f"Total {total:.2f} EUR")
+
+
+def test_after_any_corrections_and_failures_the_table_is_the_spreadsheet(page, tray_png):
+    add(page, ("tray.png", tray_png))
+    shows(page, 6)
+    dice, luck = random.Random(1), random.Random(2)
+    page.route("**/v1/coins*", lambda r: r.abort() if luck.random() < 0.4 else r.continue_())
+    steps = [["Delete"], ["r", "Enter"], ["Control+z"], ["Control+y"], ["Enter", *"20", "Enter"]]
+    for _ in range(3):
+        for _ in range(5):
+            press(page, "Escape", "ArrowRight", dice.choice(["ArrowDown", "ArrowLeft", "ArrowUp"]))
+            press(page, *dice.choice(steps))
+        rows = table(page)
+        sizes = [
+            f"{float(r['diameter_mm']):.2f} mm" if r["diameter_mm"] else re.compile("px")
+            for r in rows
+        ]
+        expect(page.locator("#count")).to_contain_text(f"{len(rows)} coin")
+        expect(page.locator("#rows tr:not(.removed) th")).to_have_text([r["id"] for r in rows])
+        expect(page.locator("#rows tr:not(.removed) td:nth-child(2)")).to_have_text(sizes)
 
 
 def test_the_work_and_the_key_outlast_a_reload_until_they_are_cleared(browser, tmp_path, tray_png):

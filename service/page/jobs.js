@@ -5,22 +5,24 @@ import { state, update } from "./state.js";
 
 const ATTEMPTS = 4;
 const PATIENCE_MS = 8000; // without a sign of life, after which the user may try again
-const PLAIN_WORDS = { px_per_mm: "the scale", reference_mm: "the diameter" };
+const PLAIN_WORDS = [[/px_per_mm/g, "the scale"], [/reference_mm/g, "the diameter"], [/coins\[\d+\][.\w]*/g, "your last mark"]];
 
 /**
- * Start what is needed: everything for the photo on show, else one thing for another photo.
- * A task is { verb, isNeeded(photo, isOnShow), run(photo, job) }.
+ * Start what is needed: all for the photo on show, and for the others one thing at a time.
+ * A task is { verb, isUrgent, isNeeded(photo, isOnShow), run(photo, job) }.
  */
 export function keepUp(tasks) {
-  if (state.locked) return;
-  const needs = (photo) => (photo.error ? [] : tasks.filter((task) =>
-    task.isNeeded(photo, photo === state.current)
-    && !state.jobs.some((job) => job.photo === photo && job.task === task)));
-  const photo = [state.current, ...(state.jobs.length ? [] : state.photos)].find((each) => each && needs(each).length);
-  for (const task of photo ? needs(photo) : []) {
-    perform({ photo, task, verb: task.verb }, (job) => task.run(photo, job), (error) => {
-      if (error.status !== 401) photo.error = error.message;
-    });
+  const { current, photos, jobs, locked } = state;
+  if (locked || !current) return;
+  for (const photo of [current, ...photos]) {
+    for (const task of photo.error ? [] : tasks) {
+      const mayStart = photo === current || task.isUrgent || !jobs.length;
+      if (!mayStart || !task.isNeeded(photo, photo === current)) continue;
+      if (jobs.some((job) => job.photo === photo && job.task === task)) continue;
+      perform({ photo, task, verb: task.verb }, (job) => task.run(photo, job), (error) => {
+        if (error.status !== 401) photo.error = error.message;
+      });
+    }
   }
 }
 
@@ -91,6 +93,6 @@ function send(job, method, url, body) {
 async function failure({ status, response }) {
   const problem = (await json(response).catch(() => null)) ?? {};
   const text = typeof problem.detail === "string" ? problem.detail : `The service failed (error ${status}).`;
-  const plain = text.replace(/px_per_mm|reference_mm/g, (name) => PLAIN_WORDS[name]);
+  const plain = PLAIN_WORDS.reduce((said, [term, words]) => said.replace(term, words), text);
   return Object.assign(new Error(plain), { status, pages: problem.pages });
 }

@@ -13,13 +13,24 @@ import { forget, isAtRisk, keep, restore } from "./storage.js";
 import { $ } from "./view/dom.js";
 import { draw } from "./view/draw.js";
 
-const ready = restore().then(() => {
+let ready = restore().then(() => {
   onUpdate(lendScale, () => keepUp(tasks), keep, draw);
   loadCurrencies();
   update();
 });
-// The files are taken at once, since the browser empties their list after the event.
-const take = ([...files]) => ready.then(() => add(files));
+
+// The list is read at once, since the browser empties it after the event.
+function take([...files]) {
+  ready = ready.then(async () => {
+    const [copies, unread] = [[], []];
+    // Copies, so that the user may move or delete the originals.
+    for (const file of files) {
+      await file.arrayBuffer().then((bytes) => copies.push(new File([bytes], file.name, file)), () => unread.push(file.name));
+    }
+    add(copies);
+    if (unread.length) update({ notice: { text: `Cannot read ${unread.join(", ")}. Add photos, not folders.` } });
+  });
+}
 
 Object.assign(actions, {
   pick: ({ input }) => $(input).click(),

@@ -45,6 +45,7 @@ const open = {
 
 const save = {
   verb: "Saving",
+  isUrgent: true,
   isNeeded: isUnsaved,
   async run(photo, job) {
     const [{ draft, saved }, accepted] = [photo, isAccepted(photo)];

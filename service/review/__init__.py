@@ -1,0 +1,1 @@
+"""`coinseg review`: the page, over a results folder."""
