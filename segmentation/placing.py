@@ -9,7 +9,7 @@ from segmentation.edges.stage import likeliest, outline
 from segmentation.edges.tracing import EdgeNetwork
 from segmentation.errors import OptionError
 from segmentation.finding.network import Network
-from segmentation.finding.pointing import candidate_at, likely_sizes
+from segmentation.finding.pointing import likely_sizes, rings_at
 from segmentation.geometry.patches import Array
 from segmentation.geometry.polygons import circle, framed, polygon_of, rings_of
 from segmentation.given import GivenCoin
@@ -36,9 +36,9 @@ def place_coins(
             raise OptionError(f"coins[{index}] lies outside the picture.")
         # A view serves coins of a wide range of sizes.
         widths = sizes[::3] if drawn is None else np.array([coin.diameter_px])
-        seen = candidate_at(network, pyramid, place, widths)
-        if seen and not (drawn is None and _is_among(seen.pieces[0], kept)):
-            rough.append(_region(coin, seen.pieces, seen.holes))
+        seen = rings_at(network, pyramid, place, widths)
+        if seen and not (drawn is None and _is_among(seen[0][0], kept)):
+            rough.append(_region(coin, *seen))
         else:
             guesses = [circle(x, y, size, CORNERS) for size in sizes] if drawn is None else [drawn]
             rough.append(_region(coin, [likeliest(edges, pyramid, guesses)], []))

@@ -56,7 +56,7 @@ class Segmenter:
             found = find(network, pyramid).over(network.info.min_score) if searching else []
             with stage("edges"):
                 if given is None:
-                    rough = [Region(c.pieces, c.holes, p, p < DOUBTFUL_SCORE) for c, p in found]
+                    rough = [Region(*c.rings(), p, p < DOUBTFUL_SCORE) for c, p in found]
                     regions = outline(self._edges, pyramid, rough)
                 else:
                     regions = place_coins(given, network, self._edges, pyramid)

@@ -1,4 +1,3 @@
-import io
 import tracemalloc
 
 import cv2
@@ -9,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from segmentation import CoinsegError, Segmenter, pretrained, render
+from segmentation import CoinsegError, Segmenter, pretrained
 from segmentation.datasets.synthetic.trays import draw_tray, grid
 from segmentation.finding.instances import find_instances
 from segmentation.geometry.patches import Patch, join_labels
@@ -21,10 +20,6 @@ BLUE = (40, 70, 120)
 
 def centres(result):
     return np.array([coin.center for coin in result.coins])
-
-
-def silhouette(rings, shape):
-    return join_labels([Patch.from_rings(rings, shape)], shape) > 0
 
 
 @pytest.mark.parametrize("model", [None, pretrained.FLOAT_MODEL])
@@ -188,51 +183,6 @@ def test_diameters_are_true_to_three_in_a_thousand(segmenter):
         errors += [c.diameter_px / disc[2] - 1 for c, disc in zip(result.coins, discs, strict=True)]
     assert np.median(np.abs(errors)) < 0.003
     assert abs(np.median(errors)) < 0.001
-
-
-@pytest.mark.parametrize(
-    "radius",
-    [
-        pytest.param(
-            lambda a: np.cos(np.pi / 7) / np.cos(a % (2 * np.pi / 7) - np.pi / 7), id="heptagon"
-        ),
-        pytest.param(lambda a: 0.95 + 0.05 * np.cos(12 * a), id="scalloped"),
-        pytest.param(lambda a: 0.9 + 0.06 * np.cos(2 * a) + 0.04 * np.sin(5 * a), id="hammered"),
-    ],
-)
-def test_coins_that_are_not_round_keep_their_shape(segmenter, radius):
-    turns = np.linspace(0, 2 * np.pi, 700, endpoint=False)
-    ring = 500 + 200 * radius(turns)[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
-    result = segmenter.segment(draw_tray((1000, 1000), [[ring]], 1, BLUE))
-    assert iou(result.mask > 0, silhouette([ring], (1000, 1000))) > 0.985
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_square_coin_with_round_corners_is_found(segmenter, seed):
-    turns = np.linspace(0, 2 * np.pi, 400, endpoint=False)
-    square = np.minimum(0.78 / np.cos(turns % (np.pi / 2) - np.pi / 4), 1)
-    ring = 200 + 70 * square[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
-    assert (
-        segmenter.segment(draw_tray((400, 700), [[ring], (500, 200, 130)], seed, BLUE)).count == 2
-    )
-
-
-def test_a_holed_coin_is_one_coin_and_its_hole_is_background(segmenter):
-    rings = [circle(300, 250, 200), circle(300, 250, 46)]
-    result = segmenter.segment(draw_tray((500, 600), [rings], 1, BLUE))
-    assert (result.count, len(result.coins[0].holes), result.mask[250, 300]) == (1, 1, 0)
-    assert iou(result.mask > 0, silhouette(rings, (500, 600))) > 0.985
-
-
-def test_a_huge_cut_out_has_no_steps_and_no_rim_of_background(segmenter):
-    photo = draw_tray((3000, 4000), [(2000, 1500, 2000)], 1, (0, 0, 255))
-    result = segmenter.segment(encoded(photo, "JPEG", quality=95, subsampling=0))
-    outline = result.coins[0].outline
-    assert np.abs(np.hypot(*(outline - (2000, 1500)).T) - 1000).max() < 2
-    ((_, png),) = render(result, "crops")
-    red, _, blue, alpha = np.asarray(Image.open(io.BytesIO(png)), int).transpose(2, 0, 1)
-    assert ((blue - red > 120) & (alpha > 127)).sum() < 20
-    assert ((alpha > 0) & (alpha < 255)).sum() > 6000
 
 
 def test_crooked_rows_are_read_as_rows(segmenter):

@@ -3,20 +3,35 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub.errors import LocalEntryNotFoundError
 
 from segmentation import Segmenter, pretrained
+from segmentation.datasets.formats import read_dataset
+from segmentation.datasets.photo import LabelledPhoto
+from segmentation.datasets.sampling.crops import Crops
 from segmentation.datasets.synthetic.folders import write_scenes
+from segmentation.datasets.synthetic.materials import Materials
+from segmentation.datasets.synthetic.scenes import draw_decoy
+from segmentation.edge_settings import EdgeSettings
+from segmentation.edges.roundness import UNFITTED
+from segmentation.edges.tracing import EdgeNetwork
 from segmentation.errors import CoinsegError, ModelError
+from segmentation.finding.score import DEFAULT_WEIGHTS
+from segmentation.geometry.patches import Patch, join_labels
+from segmentation.geometry.polygons import circle
 from segmentation.train_settings import TrainSettings
 from segmentation.training import quantise
 from segmentation.training.checkpoints import load_checkpoint
 from segmentation.training.compare import compare
+from segmentation.training.edges import train_edges
 from segmentation.training.export import check_export
 from segmentation.training.fit import resume, split_photos, train
+from segmentation.training.imagenet import load_imagenet
 from segmentation.training.run import Run
 from segmentation.training.unet import build_unet
 from tests.helpers import COINSEG, Service, coinseg, wait_until
@@ -24,7 +39,7 @@ from tests.helpers import COINSEG, Service, coinseg, wait_until
 pytestmark = pytest.mark.trains
 CPU_FLAGS = "".join(path.read_text() for path in Path("/proc").glob("cpuinfo"))
 RELEASED_SMALL_MODEL = Path(__file__).with_name("released") / "0.1.0" / "model.onnx"
-TINY = TrainSettings(network="small", crop=64, batch_size=4, epochs=2, steps_per_epoch=3)
+TINY = TrainSettings(network="small", crop=64, batch_size=4, epochs=2, steps_per_epoch=3, trials=0)
 
 
 @pytest.fixture(scope="module")
@@ -41,15 +56,16 @@ def tuned(data, tmp_path_factory):
     shutil.copy(Path(__file__).with_name("own_code.py"), home / "mine.py")
     (home / "run.toml").write_text(
         f'\ufefffrom = "shipped"\r\ndata = "{data}"\r\nepochs = 9\r\nsteps-per-epoch = 2\r\n'
-        'batch_size = 4\r\ntensorboard = true\r\nmetrics = ["mine:confidence"]\r\n',
+        'batch_size = 4\r\ntrials = 6\r\ntensorboard = true\r\nmetrics = ["mine:confidence"]\r\n',
         "utf-8",
     )
-    coinseg(
+    said = coinseg(
         "train", "--config", "run.toml", "--out", "run", "--epochs", 2, "--alpha", "auto",
         "--loss", "mine:cubed_error", "--loss-params.scale", 2, "--learning-rate", 1e-5,
         "--checkpoint-name", "e{epoch:02d}.keras", cwd=home,
     )  # fmt: skip
     (home / "mine.py").unlink()
+    (home / "said.txt").write_text(said)
     return home / "run"
 
 
@@ -67,6 +83,82 @@ def test_a_run_folder_holds_everything(tuned):
         < 1
     )
     assert json.loads((tuned / "run.json").read_text())["versions"]["keras"].startswith("3.")
+
+
+def test_a_run_names_its_device_and_ends_with_a_verdict(tuned):
+    said = (tuned.parent / "said.txt").read_text()
+    assert "Training with tensorflow on " in said and "Too few photos differ to tell" in said
+
+
+def test_a_fine_tuned_model_has_its_own_scorer(tuned, segmenter):
+    scorer = Segmenter(tuned / "model.onnx").network.info.scorer
+    assert scorer and scorer not in (DEFAULT_WEIGHTS, segmenter.network.info.scorer)
+
+
+def test_the_three_shipped_files_are_one_model(tray):
+    check_export(load_checkpoint(pretrained.WEIGHTS), pretrained.FLOAT_MODEL)
+    exact, small = (Segmenter(path, "cpu").network for path in (pretrained.FLOAT_MODEL, None))
+    assert (exact.classes(tray) == small.classes(tray)).mean() > 0.995
+    assert (exact.info.scorer, exact.info.name) == (small.info.scorer, small.info.name)
+
+
+def test_imagenet_fills_every_layer_of_the_encoder():
+    model = build_unet()
+    encoder = [layer for layer in model.layers if layer.name.startswith(("conv_stem", "blocks_"))]
+    try:
+        load_imagenet(model)
+    except LocalEntryNotFoundError:
+        pytest.skip("huggingface.co cannot be reached")
+    assert len(encoder) == 37
+    assert [layer.name for layer in encoder if not np.any(layer.log_gain)] == []
+
+
+def test_mining_keeps_what_fools_the_model_and_cuts_it_out():
+    rng = np.random.default_rng(0)
+    materials, disc = Materials(rng, drawn=5), Patch.from_rings([circle(64, 64, 50)], (128, 128))
+
+    def brightest_fool(images):
+        order = images.mean(axis=(1, 2, 3)).argsort().argsort()
+        return [join_labels([disc] * int(rank >= 8), (128, 128)) for rank in order]
+
+    with closing(Crops([], materials, 128, 0.5)) as crops:
+        crops.mine(np.random.default_rng(1), 10, brightest_fool)
+    again = np.random.default_rng(1)
+    means = sorted(
+        draw_decoy(again, Materials(np.random.default_rng(0), drawn=5), 128).mean()
+        for _ in range(10)
+    )
+    assert sorted(rgb.mean() for rgb in materials.mined) == means[8:]
+    assert len(materials.lures) == 2
+
+
+def test_the_edge_network_trains_exports_and_resumes(tmp_path):
+    settings = EdgeSettings(epochs=2, steps_per_epoch=15, batch_size=8, held_back_coins=30)
+    scores = train_edges(settings, tmp_path)
+    first, second = Run(tmp_path).history()
+    assert second["loss"] < first["loss"] and scores["int8 loss"] < first["loss"]
+    assert EdgeNetwork(model=tmp_path / "edges.onnx").roundness.shape == UNFITTED.shape
+    with pytest.raises(CoinsegError, match="other settings"):
+        train_edges(settings.model_copy(update={"epochs": 3}), tmp_path)
+
+
+def test_a_ctrl_c_that_a_destructor_swallows_still_stops_training():
+    script = """
+import time
+from segmentation.training.process import prepare_to_train
+class Swallower:
+    def __del__(self): raise KeyboardInterrupt
+prepare_to_train()
+Swallower()
+for _ in range(600): time.sleep(0.1)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        capture_output=True,
+        check=False,
+        preexec_fn=hear_ctrl_c,
+    )
+    assert done.returncode == -signal.SIGINT
 
 
 def test_a_fine_tuned_model_can_be_served(tuned, tray_png, tmp_path):
@@ -119,7 +211,7 @@ def test_evaluate_writes_a_table_json_and_the_worst_photos(tuned, data, tmp_path
         "evaluate", "--data", data, "--model", tuned / "model.onnx", "--out", tmp_path, "--worst", 2
     )
     scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
-    assert "centre_error_px" in said and scores["photos"] == 10 and scores["f1_50"] > 0.7
+    assert "edge_error" in said and scores["photos"] == 10 and scores["f1_50"] > 0.7
     assert len(list(tmp_path.glob("worst-*.jpg"))) == 2
 
 
@@ -141,13 +233,21 @@ def test_the_unet_takes_any_size(network):
 
 def test_the_split_is_by_photo_and_by_seed(data):
     def held_out(seed):
-        training, held = (
-            {p.path for p in part} for part in split_photos(TINY.changed(data=data, seed=seed))
-        )
-        assert (len(training), len(held), training & held) == (8, 2, set())
-        return held
+        return {
+            photo.path for photo in split_photos(read_dataset(data, []), TINY.changed(seed=seed))
+        }
 
-    assert held_out(0) == held_out(0) != held_out(1)
+    assert len(held_out(0)) == 2 and held_out(0) == held_out(0) != held_out(1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_split_keeps_each_source_on_one_side(seed):
+    photos = [
+        LabelledPhoto(Path(str(n)), None, source)
+        for n, source in enumerate("a" * 20 + "bbbcccddeeff")
+    ]
+    held = split_photos(photos, TINY.changed(seed=seed))
+    assert held and not {p.source for p in held} & {p.source for p in photos if p not in held}
 
 
 def hear_ctrl_c():
@@ -168,6 +268,8 @@ def test_a_killed_run_goes_on_with_its_optimiser_and_schedule(tmp_path):
         "12",
         "--steps-per-epoch",
         "5",
+        "--trials",
+        "0",
     ]
     for stop, more, epochs in ((signal.SIGKILL, flags, 2), (signal.SIGINT, ["--resume"], 5)):
         process = subprocess.Popen(
@@ -185,7 +287,7 @@ def test_a_killed_run_goes_on_with_its_optimiser_and_schedule(tmp_path):
     assert rates == sorted(rates, reverse=True)
     assert int(load_checkpoint(run / "last.keras", with_optimiser=True).optimizer.iterations) == 60
     best = load_checkpoint(run / "best.keras", with_optimiser=True).optimizer.iterations
-    assert int(best) == 5 * (1 + np.argmax([row["val_mean_iou"] for row in history]))
+    assert int(best) == 5 * (1 + np.argmax([row["val_coin_f1"] for row in history]))
 
 
 @pytest.mark.parametrize(

@@ -33,5 +33,7 @@ def compare(
     """
     settings = combine(config, flags)
     from segmentation.training import compare as comparing
+    from segmentation.training import process
 
+    process.prepare_to_train()
     print(comparing.compare(settings, variants, seeds, out, test))

@@ -20,12 +20,15 @@ def train(
         resume: Go on with the run in --out, with its own settings.
     """
     settings = combine(config, flags)
-    from segmentation.training import fit
+    from segmentation.training import fit, process
 
+    process.prepare_to_train()
     try:
-        model = fit.resume(out, settings) if resume else fit.train(settings, out)
+        if resume:
+            fit.resume(out, settings)
+        else:
+            fit.train(settings, out)
     except KeyboardInterrupt:
         print(f"\nStopped. Go on with: coinseg train --out {out} --resume")
         return 130
-    print(f"Done. Serve it with: coinseg serve --model {model}")
     return 0

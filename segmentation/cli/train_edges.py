@@ -23,8 +23,9 @@ def train_edges(
         config: A TOML file of these settings; flags override it.
     """
     settings = combine(config, flags)
-    from segmentation.training import edges
+    from segmentation.training import edges, process
 
+    process.prepare_to_train()
     for name, figure in edges.train_edges(settings, out).items():
         print(f"{name}: {figure:.3f}")
     print(f"Done. To ship it, copy {out / 'edges.onnx'} into segmentation/pretrained.")

@@ -2,51 +2,76 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from segmentation.edges.strips import PLACES
+from segmentation.geometry.ellipses import Ellipses
 from segmentation.geometry.patches import Array
-from segmentation.geometry.polygons import framed
+from segmentation.geometry.polygons import framed, polygon_of, rings_of
+from segmentation.geometry.rings import as_corners
 
 SEAM = 0.035  # of the diameter: how far apart two tracings of one boundary may lie
+CRUMB = 0.002  # of a coin's area
 COVERED_PLACES = 1.5  # with fewer under its neighbour, a coin only touches it
 
 
 @dataclass(frozen=True)
 class Traced:
-    shown: BaseGeometry
+    pieces: list[Array]
+    holes: list[Array]
     size: float
     hidden: Array  # (k,) complex: where its edge is that of something on top
-    whole: BaseGeometry | None = None  # what a round coin would show if it lay alone
+    ellipse: Ellipses | None  # what a round coin would show if it lay alone
+
+    @cached_property
+    def shown(self) -> BaseGeometry:
+        return polygon_of(self.pieces, self.holes)
 
 
 def fit_together(
     coins: Sequence[Traced], kept: Sequence[BaseGeometry], extent: Array
-) -> list[BaseGeometry]:
-    """The lower of two coins takes the upper one's edge. `kept` outlines do not change."""
-    shapes = np.array([*(coin.shown for coin in coins), *kept], object)
+) -> list[tuple[list[Array], list[Array]]]:
+    """Each coin's pieces and holes. A lower coin takes the upper one's edge; `kept` ones stay."""
+    rims = [coin.pieces[0] for coin in coins]
+    owners = np.arange(len(rims)).repeat([len(rim) for rim in rims])
+    outer = np.asarray(shapely.polygons(shapely.linearrings(np.concatenate(rims), indices=owners)))
+    shapes = np.concatenate([outer, np.array(kept, object)])
     seams = np.array([SEAM * coin.size * bool(len(coin.hidden)) for coin in coins])
-    near = shapely.STRtree(shapes).query(shapes[: len(coins)], "dwithin", seams)
-    under = {
-        (one, other): _places_under(coins[one], shapes[other])
-        for one, other in near.T.tolist()
-        if one != other
+    near = shapely.STRtree(shapes).query(outer, "dwithin", seams)
+    under = {(a, b): _places_under(coins[a], shapes[b]) for a, b in near.T.tolist() if a != b}
+
+    bounds = shapely.bounds(outer)
+    is_cut = ((bounds[:, :2] < 0) | (bounds[:, 2:] > extent)).any(axis=1).tolist()
+    # A whole ellipse needs no mending, and most coins are one.
+    fitted = {
+        n: coin.shown
+        for n, coin in enumerate(coins)
+        if is_cut[n] or not coin.ellipse or len(coin.hidden) or len(coin.pieces + coin.holes) > 1
     }
-    fitted = list(shapes[: len(coins)])
-    cuts = []
-    for (one, other), places in under.items():
-        is_kept = other >= len(coins)
-        if (places, other) > (under.get((other, one), COVERED_PLACES * is_kept), one):
-            cuts.append((one, other))
-            if places >= COVERED_PLACES:
-                fitted[one] = _reaching_under(coins[one], fitted[one], shapes[other])
-    for one, other in cuts:
-        rest = fitted[one].difference(fitted[other] if other < len(coins) else shapes[other])
+
+    def now(n: int) -> BaseGeometry:
+        return fitted[n] if n in fitted else shapes[n]
+
+    lower = [
+        (one, other)
+        for (one, other), places in under.items()
+        if (places, other) > (under.get((other, one), COVERED_PLACES * (other >= len(coins))), one)
+    ]
+    for one, other in lower:
+        if under[one, other] >= COVERED_PLACES:
+            fitted[one] = _reaching_under(coins[one], now(one), now(other))
+    for one, other in lower:
         # Two tracings that coincide are for a person to tell apart, and neither may vanish.
-        fitted[one] = rest if rest.area > 0.2 * coins[one].shown.area else fitted[one]
-    return [framed(shape, extent) for shape in fitted]
+        if (rest := now(one) - now(other)).area > 0.2 * outer[one].area:
+            fitted[one] = rest
+    return [
+        rings_of(framed(fitted[n], extent), CRUMB) if n in fitted else (coin.pieces, coin.holes)
+        for n, coin in enumerate(coins)
+    ]
 
 
 def _places_under(coin: Traced, other: BaseGeometry) -> float:
@@ -59,6 +84,6 @@ def _places_under(coin: Traced, other: BaseGeometry) -> float:
 def _reaching_under(coin: Traced, shown: BaseGeometry, upper: BaseGeometry) -> BaseGeometry:
     """With any gap between it and the upper coin filled."""
     seam = SEAM * coin.size
-    whole = coin.whole or shown.convex_hull
+    ellipse = coin.ellipse and shapely.Polygon(as_corners(coin.ellipse.points(2 * PLACES)[0]))
     gap = shown.buffer(seam, quad_segs=1) & upper.buffer(seam, quad_segs=1)
-    return shown | (gap & whole)
+    return shown | (gap & (ellipse or shown.convex_hull))

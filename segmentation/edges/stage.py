@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
-import shapely
 
 from segmentation.edges.overlaps import Traced, fit_together
 from segmentation.edges.rims import UNSURE, Rim, follow
 from segmentation.edges.strips import COARSE, FINE, FINEST, PLACES
 from segmentation.edges.tracing import EdgeNetwork
 from segmentation.geometry.patches import Array
-from segmentation.geometry.polygons import polygon_of, rings_of
+from segmentation.geometry.polygons import polygon_of
 from segmentation.geometry.rings import as_corners
 from segmentation.imaging.pyramid import Pyramid
 from segmentation.result import Region
 
 # Each finer pass, and the diameters from which it finds more: for a round coin, and for any other.
 FINER = ((FINE, 500, 60), (FINEST, np.inf, 200))
-CRUMB = 0.002  # of a coin's area
 
 
 def outline(
@@ -39,9 +38,10 @@ def outline(
     others = [polygon_of(region.pieces, region.holes) for region in kept]
     shapes = fit_together([_assemble(own) for own in by_coin], others, pyramid.extent)
     regions = []
-    for region, shape, (rim, *_) in zip(rough, shapes, by_coin, strict=True):
-        pieces, holes = rings_of(shape, CRUMB)
-        if shape.area < (0.1 * rim.size) ** 2:  # the edge was lost
+    for region, (pieces, holes), (rim, *_) in zip(rough, shapes, by_coin, strict=True):
+        if (
+            not pieces or cv2.contourArea(pieces[0].astype(np.float32)) < (0.1 * rim.size) ** 2
+        ):  # the edge was lost
             regions.append(replace(region, doubtful=True))
         else:
             doubtful = region.doubtful or rim.sure < UNSURE
@@ -59,7 +59,7 @@ def likeliest(network: EdgeNetwork, pyramid: Pyramid, guesses: Sequence[Array]) 
 def _rims_of(regions: Sequence[Region]) -> list[Rim]:
     rims = []
     for coin, region in enumerate(regions):
-        size = max(1.0, float(np.ptp(region.pieces[0], axis=0).max()))
+        size = float(max(cv2.boundingRect(region.pieces[0].astype(np.float32))[2:]))
         rims += [Rim.rough(coin, size, ring) for ring in region.pieces]
         rims += [Rim.rough(coin, size, ring, is_hole=True) for ring in region.holes]
     return rims
@@ -69,10 +69,7 @@ def _assemble(rims: list[Rim]) -> Traced:
     pieces = [as_corners(_final_points(rim)) for rim in rims if not rim.is_hole]
     holes = [as_corners(rim.points) for rim in rims if rim.is_hole]
     hidden = np.concatenate([rim.points[rim.own < 0.5] for rim in rims])
-    ellipse, whole = rims[0].ellipse, None
-    if ellipse and len(hidden):
-        whole = shapely.Polygon(as_corners(ellipse.points(len(pieces[0]))[0]))
-    return Traced(polygon_of(pieces, holes), rims[0].size, hidden, whole)
+    return Traced(pieces, holes, rims[0].size, hidden, rims[0].ellipse)
 
 
 def _final_points(rim: Rim) -> Array:

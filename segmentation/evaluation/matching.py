@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from segmentation.datasets.photo import UNKNOWN
-from segmentation.geometry.patches import Array, Patch, split_labels, widen
+from segmentation.geometry.patches import Array, Patch, join_labels, split_labels, widen
 from segmentation.measuring.sizes import TOUCH_GAP
 from segmentation.result import Result
 
@@ -26,6 +26,7 @@ class Matching:
     splits: int
     size_errors: list[float]  # signed, on the square root of the visible area
     centre_errors: list[float]  # pixels
+    edge_errors: list[float]  # how far the edge strays at most, as a share of the diameter
     pairs: int
     pairs_split: int
 
@@ -49,7 +50,7 @@ def match_patches(labels: Array, scored: Iterable[tuple[Patch, float]]) -> Match
     areas = np.zeros(max(true, default=0) + 1)
     areas[list(true)] = [coin.area for coin in true.values()]
     matched: dict[int, float] = {}
-    right, wrong, size_errors, centre_errors = [], [], [], []
+    right, wrong, size_errors, centre_errors, edge_errors = [], [], [], [], []
     merges, parts = 0, np.zeros(len(areas), int)
     for found, score in scored:
         under = labels[found.window][found.mask]
@@ -63,6 +64,7 @@ def match_patches(labels: Array, scored: Iterable[tuple[Patch, float]]) -> Match
             right.append(score)
             size_errors.append(math.sqrt(under.size / areas[best]) - 1)
             centre_errors.append(math.dist(_centroid(found), _centroid(true[best])))
+            edge_errors.append(_furthest_stray(found, true[best]) / max(true[best].mask.shape))
         elif np.count_nonzero(under == UNKNOWN) <= under.size / 2:
             wrong.append(score)
     pairs = _touching_pairs(labels, true)
@@ -75,6 +77,7 @@ def match_patches(labels: Array, scored: Iterable[tuple[Patch, float]]) -> Match
         int((parts > 1).sum()),
         size_errors,
         centre_errors,
+        edge_errors,
         len(pairs),
         sum(pair <= matched.keys() for pair in pairs),
     )
@@ -83,6 +86,18 @@ def match_patches(labels: Array, scored: Iterable[tuple[Patch, float]]) -> Match
 def _centroid(patch: Patch) -> tuple[float, float]:
     m = cv2.moments(patch.mask.view(np.uint8), binaryImage=True)
     return patch.left + m["m10"] / m["m00"], patch.top + m["m01"] / m["m00"]
+
+
+def _furthest_stray(one: Patch, other: Patch) -> float:
+    """The Hausdorff distance, which a bite or a spur moves though it hardly changes the IoU."""
+    left, top = min(one.left, other.left), min(one.top, other.top)
+    moved = [Patch(p.left - left, p.top - top, p.mask) for p in (one, other)]
+    height, width = (max(patch.window[axis].stop for patch in moved) for axis in (0, 1))
+    masks = [join_labels([patch], (height, width)) > 0 for patch in moved]
+    return max(
+        float(cv2.distanceTransform((~a).view(np.uint8), cv2.DIST_L2, 5)[b].max())
+        for a, b in (masks, masks[::-1])
+    )
 
 
 def _touching_pairs(labels: Array, coins: dict[int, Patch]) -> set[frozenset[int]]:

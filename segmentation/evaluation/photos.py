@@ -78,6 +78,7 @@ def summarise(scores: Sequence[PhotoScore]) -> Summary:
         "diameter_error": _median(np.abs(sizes)),
         "diameter_bias": _median(sizes),
         "centre_error_px": _median(pooled("centre_errors")),
+        "edge_error": _median(pooled("edge_errors")),
         "doubtful": sum(doubted),
         "wrong_if_doubtful": _share(doubted[1], sum(doubted)),
         "wrong_if_sure": _share(len(wrong) - doubted[1], len(right) + len(wrong) - sum(doubted)),

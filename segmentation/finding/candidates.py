@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import shapely
 
-from segmentation.geometry.patches import Array
+from segmentation.geometry.patches import Array, trace
 
 IDEAL_PX = 66  # the width at which the network sees a coin best
+SMALLEST_PIECE, SMALLEST_HOLE = 0.06, 0.003  # of the largest piece's area
+GRID = 16  # samples across a mask, where two are compared
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,12 @@ class Candidate:
     """Lengths and places are in the picture's pixels."""
 
     view: View
-    pieces: list[Array]  # (n, 2) rough rings, largest first
-    holes: list[Array]
     box: tuple[float, float, float, float]
+    mask: Array  # what the view shows of it, which spans the box
+    area: float
     size: float  # its length, as its pixels voted
     certainty: float  # its pixels' mean log-odds of being a coin's
     scatter: float  # how far their votes miss its middle, as a share of its length
-    fill: float  # its area, as a share of a disc of its length
     lumpiness: float  # 0 for an ellipse
     crowded: bool  # it touches another
     cut_off: bool  # by the picture's frame
@@ -36,6 +38,13 @@ class Candidate:
     @property
     def seen_px(self) -> float:
         return self.size * self.view.scale
+
+    def rings(self) -> tuple[list[Array], list[Array]]:
+        """The rough outline: its pieces, largest first, and its holes."""
+        (left, top, right, bottom), (height, width) = self.box, self.mask.shape
+        step = np.array([(right - left) / width, (bottom - top) / height])
+        pieces, holes = trace(self.mask, SMALLEST_PIECE, SMALLEST_HOLE)
+        return [r * step + (left, top) for r in pieces], [r * step + (left, top) for r in holes]
 
 
 def column(candidates: Sequence[Candidate], name: str) -> Array:
@@ -57,13 +66,26 @@ def find_overlaps(candidates: Sequence[Candidate]) -> Overlaps:
     views = np.array([numbers.setdefault(c.view, len(numbers)) for c in candidates])
     if len(numbers) < 2:
         return Overlaps(*np.zeros((4, 0), np.intp))
-    rims = [candidate.pieces[0] for candidate in candidates]
-    owners = np.arange(len(rims)).repeat([len(rim) for rim in rims])
-    shapes = np.asarray(shapely.polygons(shapely.linearrings(np.concatenate(rims), indices=owners)))
-    pairs = shapely.STRtree(shapes).query(shapes)
+    boxes = column(candidates, "box")
+    frames = shapely.box(*boxes.T)
+    pairs = shapely.STRtree(frames).query(frames)
     one, other = pairs[:, views[pairs[0]] < views[pairs[1]]]
-    paired = np.union1d(one, other)
-    shapes[paired] = shapely.make_valid(shapes[paired], method="structure", keep_collapsed=False)
-    shared = np.tile(shapely.area(shapely.intersection(shapes[one], shapes[other])), 2)
-    one, other, areas = np.r_[one, other], np.r_[other, one], shapely.area(shapes) + 1e-6
+    low = np.maximum(boxes[one, :2], boxes[other, :2])
+    sides = np.minimum(boxes[one, 2:], boxes[other, 2:]) - low
+    samples = low[..., None] + sides[..., None] * (np.arange(GRID) + 0.5) / GRID
+    masks = np.array(
+        [
+            cv2.resize(c.mask.view(np.uint8), (GRID, GRID), interpolation=cv2.INTER_NEAREST_EXACT)
+            for c in candidates
+        ]
+    )
+
+    def holds(each: Array) -> Array:
+        corner, size = boxes[each, :2, None], (boxes[each, 2:] - boxes[each, :2])[..., None]
+        x, y = ((samples - corner) / size * GRID).clip(0, GRID - 1).astype(np.intp).swapaxes(0, 1)
+        return np.asarray(masks.take(((each[:, None] * GRID + y) * GRID)[..., None] + x[:, None]))
+
+    shared = np.tile((holds(one) & holds(other)).mean(axis=(1, 2)) * sides.prod(axis=1), 2)
+    one, other = np.concatenate([one, other]), np.concatenate([other, one])
+    areas = column(candidates, "area")
     return Overlaps(one, other, shared / areas[one], shared / areas[other])

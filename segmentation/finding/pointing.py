@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from segmentation.finding.candidates import IDEAL_PX, Candidate, View
+from segmentation.finding.candidates import IDEAL_PX, View
 from segmentation.finding.detect import detect
 from segmentation.finding.network import Network
 from segmentation.finding.score import smallest_coin
@@ -27,9 +27,9 @@ def likely_sizes(others: Sequence[float], extent: Array) -> Array:
     return np.geomspace(0.8 * extent.min(), 3 * smallest_coin(extent), 9)
 
 
-def candidate_at(
+def rings_at(
     network: Network, pyramid: Pyramid, place: BaseGeometry, sizes: Array
-) -> Candidate | None:
+) -> tuple[list[Array], list[Array]] | None:
     """What the U-Net sees at a point or in a circle, when it looks for coins of these widths."""
     middle = np.tile(place.centroid.coords[0], 2)
     views = [
@@ -41,10 +41,10 @@ def candidate_at(
     ]
     seen = [candidate for view in views for candidate in detect(network, pyramid, view)]
     for candidate, _ in judge(network, seen, views, pyramid.extent).over(LEAST_CHANCE):
-        shape = polygon_of(candidate.pieces)
+        shape = polygon_of(candidate.rings()[0])
         if isinstance(place, shapely.Point):
             if shape.covers(place):
-                return candidate
+                return candidate.rings()
         elif (shape & place).area > SAME_COIN * (shape | place).area:
-            return candidate
+            return candidate.rings()
     return None

@@ -29,10 +29,10 @@ def describe(
     candidates: Sequence[Candidate], overlaps: Overlaps, views: Sequence[View], extent: Array
 ) -> dict[str, Array]:
     """Each feature, for all the candidates of a picture."""
-    size, seen_px, certainty, scatter, fill, lumpiness, crowded, cut_off = (
+    size, seen_px, certainty, scatter, area, lumpiness, crowded, cut_off = (
         column(candidates, name)
         for name in (
-            "size", "seen_px", "certainty", "scatter", "fill", "lumpiness", "crowded", "cut_off",
+            "size", "seen_px", "certainty", "scatter", "area", "lumpiness", "crowded", "cut_off",
         )
     )  # fmt: skip
     lone = (1 - crowded) * (1 - cut_off)
@@ -40,7 +40,7 @@ def describe(
         "bias": np.ones(len(size)),
         "certainty": certainty,
         "scatter": np.minimum(scatter, 0.3),
-        "unfilled": np.maximum(0.35 + 0.15 * lone - fill, 0),
+        "unfilled": np.maximum(0.35 + 0.15 * lone - area / (np.pi / 4 * size**2), 0),
         "lumpy": np.minimum(lumpiness * (0.2 + lone), 0.1),
         "crowded": crowded,
         "cut_off": cut_off,

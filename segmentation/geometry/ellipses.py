@@ -1,5 +1,7 @@
 """Many ellipses at once. Points are complex numbers, with a row of them for each ellipse."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -44,7 +46,7 @@ class Ellipses:
     def fit_most(cls, points: Array, weights: Array, tolerance: Array) -> Self:
         """The fit that cares little for points which stray by more than the (n, 1) `tolerance`."""
         fit = cls.fit(points, weights)
-        for slack in (2, 1, 1):
+        for slack in (1.5, 1):
             fit = cls.fit(
                 points, weights / (1 + (fit.stray(points) / (slack * tolerance)) ** 2) ** 2
             )
@@ -73,3 +75,9 @@ class Ellipses:
 
     def stray(self, points: Array) -> Array:
         return np.asarray(np.abs(points - self.nearest(points)))
+
+
+def unlike_an_ellipse(m: Mapping[str, float]) -> float:
+    """From a shape's moments: 0 for an ellipse, which has the most area for its spread."""
+    spread = math.sqrt(max(1.0, m["mu20"] * m["mu02"] - m["mu11"] ** 2))
+    return max(0.0, 1 - m["m00"] ** 2 / (4 * math.pi * spread))

@@ -63,16 +63,24 @@ class Patch:
         return [ring + (self.left, self.top) for ring in trace(self.mask)[0]]
 
 
-def trace(mask: Array) -> tuple[list[Array], list[Array]]:
-    """The outer edges (largest first) and the holes of a mask, along the pixels' boundaries."""
+def trace(
+    mask: Array, least_piece: float = 0, least_hole: float = 0
+) -> tuple[list[Array], list[Array]]:
+    """The outer edges (largest first) and the holes of a mask, along the pixels' boundaries.
+
+    Those under the given shares of the largest piece's area are left out.
+    """
     # Contours run through pixel centres; at twice the size they are a quarter pixel inside.
     doubled = cv2.resize(mask.astype(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contours, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    areas = [cv2.contourArea(contour) for contour in contours]
+    largest = max(areas, default=0)
     outer: list[Array] = []
     holes: list[Array] = []
-    for index in sorted(range(len(contours)), key=lambda i: -cv2.contourArea(contours[i])):
-        corners = np.ceil(contours[index][:, 0] / 2)
-        (outer if tree[0, index, 3] < 0 else holes).append(corners)
+    for index in sorted(range(len(contours)), key=lambda i: -areas[i]):
+        rings, least = (outer, least_piece) if tree[0, index, 3] < 0 else (holes, least_hole)
+        if areas[index] >= least * largest:
+            rings.append(np.ceil(contours[index][:, 0] / 2))
     return outer, holes
 
 

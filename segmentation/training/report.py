@@ -13,6 +13,7 @@ from segmentation.datasets.photo import LabelledPhoto
 from segmentation.datasets.sampling.crops import Batch
 from segmentation.evaluation.photos import score_photos, summarise
 from segmentation.evaluation.report import table
+from segmentation.evaluation.verdict import verdict
 from segmentation.geometry.classes import BORDER, IGNORE, PALETTE
 from segmentation.segmenter import Segmenter
 from segmentation.training.run import Run
@@ -38,6 +39,10 @@ def write_report(run: Run, validation: Batch, held_out: Sequence[LabelledPhoto])
         columns = dict(zip(("shipped", "this run"), map(summarise, scores), strict=True))
         run.write("scores.json", json.dumps(columns, indent=1))
         print(table(columns, "held-out photos"))
+        shipped, own = ([score.coins for score in side] for side in scores)
+        print(verdict(shipped, own, run / "model.onnx"))
+    else:
+        print(f"Wrote {run / 'model.onnx'}. It has not been compared with the shipped model.")
 
 
 def plot_curves(

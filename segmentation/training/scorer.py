@@ -44,7 +44,8 @@ def try_on(network: Network, scene: Scene) -> Trial | None:
         return None  # a barely trained model sees coins everywhere
     areas, truth = np.bincount(scene.labels.clip(0).ravel()), []
     for candidate in found.candidates:
-        patch = Patch.from_rings(candidate.pieces + candidate.holes, scene.labels.shape)
+        pieces, holes = candidate.rings()
+        patch = Patch.from_rings(pieces + holes, scene.labels.shape)
         under = scene.labels[patch.window][patch.mask]
         shared = np.bincount(under[under > 0], minlength=len(areas))
         is_coin = (shared > FOUND_IOU * (areas + under.size - shared)).any()
