@@ -29,6 +29,7 @@ class Rim:
     is_hole: bool
     points: Array  # complex, with the metal on their right
     own: Array  # for each point, the probability that nothing lies on top of the coin there
+    is_traced: bool = False
     sure: float = 0  # the mean probability that the edge is at its points
     ellipse: Ellipses | None = None  # if the coin is round
 
@@ -46,10 +47,12 @@ def follow(
         return {}
     sizes = np.array([[rim.size] for rim in rims])
     traces = trace(network, pyramid, [_untangled(rim) for rim in rims], sizes, step)
-    ellipses, features = fit_ellipses(traces, sizes, pyramid.extent)
-    is_round = features @ network.roundness > 0
+    fits = fit_ellipses(traces, sizes, pyramid.extent)
+    is_round = fits.are_round(network.roundness)
     is_far = (np.abs(traces.moved) * (traces.sure > UNSURE)).max(axis=1) > FAR
-    sure, moved_out = traces.sure.mean(axis=1).tolist(), traces.moved.mean(axis=1).tolist()
+    # At a strip's very side, the network says only that the edge is somewhere beyond.
+    sure = (traces.sure * (np.abs(traces.moved) < 0.95)).mean(axis=1).tolist()
+    moved_out = traces.moved.mean(axis=1).tolist()
     moved, again = {}, []
     for n, rim in enumerate(rims):
         is_metal = rim.is_hole and moved_out[n] > FAR  # glare or a dark patch, and no hole
@@ -58,8 +61,9 @@ def follow(
             rim,
             points=traces.points[n],
             own=traces.own[n],
+            is_traced=True,
             sure=0 if is_metal else sure[n],
-            ellipse=ellipses[n : n + 1] if rounded else None,
+            ellipse=fits.ellipses[n : n + 1] if rounded else None,
         )
         if is_far[n] and tries > 1 and not is_metal:
             again.append(moved[rim])
@@ -70,7 +74,7 @@ def follow(
 def _untangled(rim: Rim) -> Array:
     """Points that move into a corner or a crack cross each other, and leave little loops."""
     corners = as_corners(rim.points)
-    if not rim.sure or shapely.linearrings(corners).is_simple:  # type: ignore[union-attr]
+    if not rim.is_traced or shapely.linearrings(corners).is_simple:  # type: ignore[union-attr]
         return rim.points
     pieces, _ = rings_of(polygon_of([corners]))
     return directed(as_complex(pieces[0]), clockwise=not rim.is_hole) if pieces else rim.points

@@ -1,5 +1,7 @@
 """Whether a coin is round, by the look of its rim and by how well an ellipse fits its edge."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from segmentation.edges.tracing import Traces
@@ -7,22 +9,27 @@ from segmentation.geometry.ellipses import Ellipses
 from segmentation.geometry.patches import Array
 
 TOLERANCE = 0.008  # of the diameter: an edge that strays further hardly pulls on the ellipse
-UNFITTED = np.array([1.0, 0, 0, 0])  # the network's own verdict
-NOISE, NOISE_PX = 0.001, 0.1
+NOISE, NOISE_PX = 0.002, 0.15  # how well an edge can be placed at best
+NOTCH = 9  # times the noise: an edge that surely strays this far is not a round coin's
+UNFITTED = np.array([1.0, 0, 0])  # weights that give the network's own verdict
 
 
-def fit_ellipses(traces: Traces, sizes: Array, extent: Array) -> tuple[Ellipses, Array]:
-    """Through each coin's own edge; and (n, 4) features that tell if the coin is that ellipse."""
+@dataclass(frozen=True)
+class Fits:
+    ellipses: Ellipses  # through each coin's own edge
+    features: Array  # (n, 3): the network's verdict, how far the edge strays on the whole, and 1
+    is_notched: Array
+
+    def are_round(self, weights: Array) -> Array:
+        return np.asarray((self.features @ weights > 0) & ~self.is_notched)
+
+
+def fit_ellipses(traces: Traces, sizes: Array, extent: Array) -> Fits:
     x, y = traces.points.real, traces.points.imag
     in_frame = (x > 0.5) & (y > 0.5) & (x < extent[0] - 0.5) & (y < extent[1] - 0.5)
-    weights = traces.sure**2 * traces.own**2 * in_frame + 1e-6
+    weights = (traces.sure * traces.own) ** 2 * in_frame + 1e-6
     ellipses = Ellipses.fit_most(traces.points, weights, TOLERANCE * sizes + NOISE_PX)
-    stray = ellipses.stray(traces.points) / (sizes + NOISE_PX / NOISE) * weights
-    usual = stray.sum(axis=1) / weights.sum(axis=1)
-    features = [
-        traces.round_odds.mean(axis=1),
-        np.log(usual / NOISE + 1),
-        np.log(stray.max(axis=1) / NOISE + 1),
-        np.ones(len(usual)),
-    ]
-    return ellipses, np.column_stack(features)
+    stray = ellipses.stray(traces.points) / (NOISE * sizes + NOISE_PX)
+    usual = np.log1p((stray * weights).sum(axis=1) / weights.sum(axis=1))
+    features = np.column_stack([traces.round_odds.mean(axis=1), usual, np.ones(len(usual))])
+    return Fits(ellipses, features, (stray * weights**2).max(axis=1) > NOTCH)

@@ -18,6 +18,7 @@ from segmentation.result import Region
 
 # Each finer pass, and the diameters from which it finds more: for a round coin, and for any other.
 FINER = ((FINE, 500, 60), (FINEST, np.inf, 200))
+LOST = 0.25  # with a rim less sure than this, the rough outline is the better guess
 
 
 def outline(
@@ -28,7 +29,9 @@ def outline(
         return []
     rims = list(follow(network, pyramid, _rims_of(rough), COARSE).values())
     for step, round_px, other_px in FINER:
-        wanted = [r for r in rims if r.sure and r.size > (round_px if r.ellipse else other_px)]
+        wanted = [
+            r for r in rims if r.sure > LOST and r.size > (round_px if r.ellipse else other_px)
+        ]
         finer = follow(network, pyramid, wanted, step)
         rims = [finer.get(rim, rim) for rim in rims]
     by_coin: list[list[Rim]] = [[] for _ in rough]
@@ -39,9 +42,7 @@ def outline(
     shapes = fit_together([_assemble(own) for own in by_coin], others, pyramid.extent)
     regions = []
     for region, (pieces, holes), (rim, *_) in zip(rough, shapes, by_coin, strict=True):
-        if (
-            not pieces or cv2.contourArea(pieces[0].astype(np.float32)) < (0.1 * rim.size) ** 2
-        ):  # the edge was lost
+        if not pieces or rim.sure < LOST:
             regions.append(replace(region, doubtful=True))
         else:
             doubtful = region.doubtful or rim.sure < UNSURE

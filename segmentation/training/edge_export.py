@@ -14,6 +14,7 @@ from onnxruntime.quantization.shape_inference import quant_pre_process
 
 from segmentation.datasets.sampling.rims import batches, roughen, true_rings
 from segmentation.datasets.synthetic.closeups import CloseUp
+from segmentation.edges.rims import FAR
 from segmentation.edges.roundness import UNFITTED, fit_ellipses
 from segmentation.edges.strips import ACROSS, ARC, COARSE
 from segmentation.edges.tracing import EdgeNetwork, trace
@@ -67,7 +68,10 @@ def export_edges(
 def _features(network: EdgeNetwork, coin: CloseUp, rng: Generator) -> Array:
     pyramid, sizes = Pyramid(open_image(coin.rgb)), np.array([[coin.diameter]])
     rough = roughen(rng, true_rings(coin)[0], coin.diameter, COARSE, 1)
-    return fit_ellipses(trace(network, pyramid, rough, sizes, COARSE), sizes, pyramid.extent)[1]
+    traces = trace(network, pyramid, rough, sizes, COARSE)
+    if np.abs(traces.moved).max() > FAR:  # as the stage would try again
+        traces = trace(network, pyramid, traces.points, sizes, COARSE)
+    return fit_ellipses(traces, sizes, pyramid.extent).features
 
 
 def _store(path: Path, roundness: Array) -> None:
