@@ -1,65 +1,95 @@
-"""LabelMe: one JSON file a photo, with polygons and circles; a group id joins a coin's pieces."""
+"""LabelMe: one JSON file a photo, of polygons, circles and masks. A group id joins pieces."""
 
 import math
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from pydantic import Base64Bytes, Field, TypeAdapter
 
-from segmentation.datasets.formats.folder import BOXES_ONLY, Folder, reading, require_shape
-from segmentation.datasets.photo import LabelledPhoto, polygon, stack_labels
+from segmentation.datasets.formats.folder import Folder, Labelling
+from segmentation.datasets.formats.marks import Mark, box, paint
+from segmentation.datasets.formats.mask_values import read_values
+from segmentation.datasets.formats.parsing import (
+    Coordinate,
+    Id,
+    Record,
+    Side,
+    checked,
+    require_shape,
+)
 from segmentation.errors import DatasetError
 from segmentation.geometry.patches import Array, Patch, Shape
+from segmentation.geometry.polygons import circle
 
 IGNORE_LABEL = "__ignore__"
-_TURNS = np.linspace(0, 2 * np.pi, 180, endpoint=False)
-UNIT_CIRCLE = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)])
 
 
-def read(folder: Folder) -> list[LabelledPhoto]:
-    documents = {
-        path: d for path, d in folder.documents.items() if "shapes" in d and "imagePath" in d
-    }
-    if not documents:
-        return []
-    labels: set[str] = set()
-    for path, document in documents.items():
-        with reading(path):
-            labels |= {str(shape["label"]) for shape in document["shapes"]}
-    wanted = folder.coin_labels(labels - {IGNORE_LABEL}) | {IGNORE_LABEL}
-    photos = []
-    for path, document in documents.items():
-        with reading(path):
-            image = folder.claim(document["imagePath"], path)
-        shapes = [shape for shape in document["shapes"] if str(shape["label"]) in wanted]
-        stated = document.get("imageHeight"), document.get("imageWidth")
-        photos.append(LabelledPhoto(image, partial(_draw, path, image, shapes, stated)))
-    return photos
+class Drawing(Record):
+    label: str
+    points: list[tuple[Coordinate, Coordinate]]
+    shape_type: str | None = None
+    group_id: Id | None = None
+    mask: Base64Bytes | None = None  # a PNG, whose first pixel lies at the first point
+
+
+class Document(Record):
+    shapes: list[Drawing]
+    image: str = Field(alias="imagePath", min_length=1)
+    height: Side = Field(None, alias="imageHeight")
+    width: Side = Field(None, alias="imageWidth")
+
+
+_DOCUMENT = TypeAdapter(Document)
+
+
+def read(folder: Folder) -> Iterator[Labelling]:
+    for path, data in folder.documents.items():
+        if "shapes" in data and ("imagePath" in data or "imageWidth" in data):
+            document = checked(_DOCUMENT, data, path)
+            photo = folder.photo_named(document.image, path)
+            labels = {drawing.label for drawing in document.shapes} - {IGNORE_LABEL}
+            yield Labelling(photo, path, labels, partial(_draw, path, photo, document))
 
 
 def _draw(
-    path: Path, photo: Path, shapes: list[Any], stated: tuple[Any, Any], size: Shape
+    path: Path, photo: Path, document: Document, coins: Collection[str], shape: Shape
 ) -> Array:
-    require_shape(path, photo, stated, size)
-    groups: dict[object, tuple[list[Patch], bool]] = {}
-    with reading(path):
-        for index, shape in enumerate(shapes):
-            key = index if shape.get("group_id") is None else (shape["label"], shape["group_id"])
-            pieces, ignored = groups.setdefault(key, ([], shape["label"] == IGNORE_LABEL))
-            pieces.append(polygon(_points(path, shape, ignored), size))
-    return stack_labels(groups.values(), size)
+    require_shape(path, photo, (document.height, document.width), shape)
+    marks: dict[object, Mark] = {}
+    for place, drawing in enumerate(document.shapes):
+        if drawing.label == IGNORE_LABEL or drawing.label in coins:
+            mark = _mark(f"{path}: shapes[{place}]", drawing, shape)
+            # A box in a coin's group is no piece of it.
+            group = drawing.label, drawing.group_id, drawing.shape_type == "rectangle"
+            key = place if drawing.group_id is None else group
+            if old := marks.get(key):
+                mark = replace(
+                    old, rings=[*old.rings, *mark.rings], masks=[*old.masks, *mark.masks]
+                )
+            marks[key] = mark
+    return paint(list(marks.values()), shape)
 
 
-def _points(path: Path, shape: dict[str, Any], ignored: bool) -> Any:
-    kind, points = shape.get("shape_type") or "polygon", shape["points"]
+def _mark(where: str, drawing: Drawing, shape: Shape) -> Mark:
+    kind, points = drawing.shape_type or "polygon", np.reshape(drawing.points, (-1, 2))
+    ignored = drawing.label == IGNORE_LABEL
     if kind == "polygon":
-        return points
-    if kind == "circle":
-        return points[0] + math.dist(*points) * UNIT_CIRCLE
-    if kind != "rectangle":
-        raise DatasetError(f"{path} has a {kind} shape. Outline coins as polygons or circles.")
-    if not ignored:
-        raise DatasetError(f"{path} {BOXES_ONLY}")
-    (left, top), (right, bottom) = np.min(points, axis=0), np.max(points, axis=0)
-    return [left, top, right, top, right, bottom, left, bottom]
+        return Mark(where, [points], ignored=ignored)
+    if kind == "circle" and len(points) == 2:
+        x, y = points[0]
+        return Mark(where, [circle(x, y, 2 * math.dist(*points), 180)], ignored=ignored)
+    if kind == "rectangle" and len(points) > 1:
+        return Mark(where, [box(*points.min(axis=0), *points.max(axis=0))], ignored=ignored)
+    if kind == "mask" and drawing.mask and len(points):
+        left, top = map(int, points.min(axis=0))
+        pixels = read_values(drawing.mask, where) > 0
+        inside = pixels[max(0, -top) : max(0, shape[0] - top)]
+        inside = inside[:, max(0, -left) : max(0, shape[1] - left)]
+        return Mark(where, masks=[Patch(max(0, left), max(0, top), inside)], ignored=ignored)
+    raise DatasetError(
+        f"{where} is a {kind} of {len(points)} points, which outlines nothing. Outline coins as "
+        "polygons, circles or masks."
+    )

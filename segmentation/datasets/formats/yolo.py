@@ -1,79 +1,103 @@
 """YOLO segmentation: one text file a photo, a line a coin, in shares of width and height."""
 
+import re
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import yaml
+from pydantic import FiniteFloat, NonNegativeInt, TypeAdapter
 
-from segmentation.datasets.formats.folder import BOXES_ONLY, Folder, reading
-from segmentation.datasets.photo import LabelledPhoto, polygon, stack_labels
+from segmentation.datasets.formats.folder import Folder, Labelling
+from segmentation.datasets.formats.marks import Mark, box, paint
+from segmentation.datasets.formats.names import SPLITS, plain
+from segmentation.datasets.formats.parsing import Record, checked, read_lines, reading
 from segmentation.errors import DatasetError
 from segmentation.geometry.patches import Array, Shape
 
 NAME_LISTS = ("classes.txt", "obj.names")
+NOT_LABELS = (*NAME_LISTS, "readme", *(f"{split}.txt" for split in SPLITS))
+SPECK_SHARE = 0.005
 
 
-def read(folder: Folder) -> list[LabelledPhoto]:
-    images = folder.index(folder.images, "labels")
-    files = {}
-    for key, path in folder.index(folder.with_suffix(".txt"), "labels").items():
-        if key in images:
-            files[key] = path
-        elif "labels" in map(
-            str.lower, path.relative_to(folder.root).parts
-        ) and not path.name.lower().startswith((*NAME_LISTS, "readme")):
+class Line(Record):
+    label: NonNegativeInt
+    numbers: list[FiniteFloat]
+
+
+class Classes(Record):
+    names: dict[int, str]
+
+
+_LINE, _CLASSES = TypeAdapter(Line), TypeAdapter(Classes)
+
+
+def read(folder: Folder, labelled: Collection[Path]) -> Iterator[Labelling]:
+    """`labelled` holds the photos that have labels of another kind."""
+    names = None
+    for path in folder.with_suffix(".txt"):
+        in_labels = "labels" in folder.folders(path)
+        photo = folder.photo_beside(path)
+        if not photo and in_labels and not (labelled or plain(path.name).startswith(NOT_LABELS)):
             raise DatasetError(f"The image for {path} is missing.")
-    if not files:
-        return []
-    names = _class_names(folder)
-    coins = folder.coin_labels(
-        names.get(k, str(k)) for path in files.values() for k, _ in _lines(path)
-    )
-    # YOLO's way to say "no coins" is to leave the file out, but so is not having labelled it yet.
-    labelled_folders = {images[key].parent for key in files}
-    for key, image in images.items():
-        if key not in files and image.parent in labelled_folders:
-            raise DatasetError(f"{image} has no label file. Add an empty one if it shows no coins.")
-    return [
-        LabelledPhoto(images[key], partial(_draw, path, names, coins))
-        for key, path in files.items()
-    ]
+        if photo and photo not in labelled and (in_labels or not _is_prose(path)):
+            names = _class_names(folder) if names is None else names
+            labels = {names.get(line.label, str(line.label)) for _, line in _lines(path)}
+            yield Labelling(photo, path, labels, partial(_draw, path, names))
+
+
+def _is_prose(path: Path) -> bool:
+    """Notes on a photo often share its name."""
+    with reading(path):
+        return bool(re.match(rb"(\xef\xbb\xbf)?\s*[A-Za-z]", path.read_bytes()))
 
 
 def _class_names(folder: Folder) -> dict[int, str]:
     for path in folder.files:
-        with reading(path):
-            if path.name.lower() in NAME_LISTS:
-                return dict(
-                    enumerate(line.strip() for line in path.read_text("utf-8-sig").splitlines())
-                )
-            if path.suffix.lower() in (".yaml", ".yml"):
-                try:
-                    document = yaml.safe_load(path.read_bytes())
-                except yaml.YAMLError as error:
-                    raise ValueError(str(error)) from error
-                if isinstance(document, dict) and (names := document.get("names")):
-                    pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                    return {int(number): str(name) for number, name in pairs}
+        if path.name.lower() in NAME_LISTS:
+            return dict(enumerate(line.strip() for line in read_lines(path)))
+        if path.suffix.lower() in (".yaml", ".yml"):
+            try:
+                document = yaml.load("\n".join(read_lines(path)), yaml.BaseLoader)  # all as text
+            except yaml.YAMLError as error:
+                raise DatasetError(f"{path} is not valid YAML: {error}") from error
+            if isinstance(document, dict) and (names := document.get("names")):
+                names = dict(enumerate(names)) if isinstance(names, list) else names
+                return checked(_CLASSES, {"names": names}, path).names
     return {}
 
 
-def _lines(path: Path) -> list[tuple[int, Array]]:
-    with reading(path):
-        rows = [line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-        return [(int(float(row[0])), np.array(row[1:], np.float64)) for row in rows]
+def _lines(path: Path) -> Iterator[tuple[str, Line]]:
+    for number, text in enumerate(read_lines(path), 1):
+        if words := text.partition("#")[0].split():
+            where = f"{path}: line {number}"
+            label = re.sub(r"\.0*(e\+00)?$", "", words[0])  # as numpy.savetxt writes it
+            yield where, checked(_LINE, {"label": label, "numbers": words[1:]}, where)
 
 
-def _draw(path: Path, names: dict[int, str], coins: set[str], shape: Shape) -> Array:
-    outlines = [
-        values for number, values in _lines(path) if names.get(number, str(number)) in coins
-    ]
-    if any(len(values) in (4, 5, 8) for values in outlines):
-        raise DatasetError(f"{path} {BOXES_ONLY}")
-    if any(np.abs(values).max(initial=0) > 1.5 for values in outlines):
-        raise DatasetError(f"{path} has coordinates in pixels. YOLO's run from 0 to 1.")
-    with reading(path):
-        return stack_labels(
-            (([polygon(v.reshape(-1, 2) * shape[::-1], shape)], False) for v in outlines), shape
-        )
+def _draw(path: Path, names: dict[int, str], coins: Collection[str], shape: Shape) -> Array:
+    return paint(
+        [
+            Mark(where, [_ring(where, np.array(line.numbers)) * shape[::-1]])
+            for where, line in _lines(path)
+            if names.get(line.label, str(line.label)) in coins
+        ],
+        shape,
+    )
+
+
+def _ring(where: str, numbers: Array) -> Array:
+    if np.abs(numbers).max(initial=0) > 1.5:
+        raise DatasetError(f"{where} has coordinates in pixels. YOLO's run from 0 to 1.")
+    if len(numbers) < 2:
+        raise DatasetError(f"{where} has a label and no outline.")
+    # A model's predictions end with their score.
+    points = numbers[: len(numbers) // 2 * 2].reshape(-1, 2)
+    if len(points) == 2 and np.ptp(points, axis=0).max() > SPECK_SHARE:
+        centre, size = points
+        return box(*(centre - size / 2), *(centre + size / 2))
+    corners = points[:-1] if len(points) == 5 and (points[0] == points[-1]).all() else points
+    if len(corners) == 4 and np.allclose(corners[0] + corners[2], corners[1] + corners[3], 0, 1e-3):
+        return box(*corners.min(axis=0), *corners.max(axis=0))  # an oriented box
+    return points
