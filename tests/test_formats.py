@@ -78,7 +78,7 @@ def test_a_binary_mask_is_read_unless_coins_have_fused(tmp_path):
 def test_labelme_circles_and_categories(tmp_path):
     dataset(tmp_path, label_files.labelme)
     shapes = [
-        {"label": "Euro", "shape_type": "circle", "points": [[80, 100], [110, 140]]},
+        {"label": "Euro. ", "shape_type": "circle", "points": [[80, 100], [110, 140]]},
         {"label": "ruler", "shape_type": "rectangle", "points": [[0, 0], [9, 9]]},
     ]
     put(tmp_path / "images/a/Tray.json", {"shapes": shapes, "imagePath": "Tray.JPG"})

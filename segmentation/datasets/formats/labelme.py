@@ -47,7 +47,7 @@ _DOCUMENT = TypeAdapter(Document)
 
 def read(folder: Folder) -> Iterator[Labelling]:
     for path, data in folder.documents.items():
-        if "shapes" in data and ("imagePath" in data or "imageWidth" in data):
+        if len(data.keys() & {"shapes", "imagePath", "imageWidth"}) > 1:
             document = checked(_DOCUMENT, data, path)
             photo = folder.photo_named(document.image, path)
             labels = {drawing.label for drawing in document.shapes} - {IGNORE_LABEL}

@@ -31,22 +31,27 @@ def plain(name: str) -> str:
 def choose_categories(present: Iterable[str], wanted: Sequence[str], where: Path) -> set[str]:
     labels = set(present)
     listed = ", ".join(sorted(labels))
-    if not wanted and len({plain(label) for label in labels}) > 1:
+    if not wanted and len({_as_meant(label) for label in labels}) > 1:
         raise DatasetError(
             f"{where} has several labels: {listed}. Name the coins with --categories, or use "
             "--categories all."
         )
     if not wanted or not labels or list(wanted) == ["all"]:
         return labels
-    known = {plain(label) for label in labels}
+    known = {_as_meant(label) for label in labels}
     names = {
-        plain(part.strip())
+        _as_meant(part)
         for name in wanted
-        for part in ([name] if plain(name) in known else name.split(","))
+        for part in ([name] if _as_meant(name) in known else name.split(","))
     }
     if missing := names - known:
         raise DatasetError(f"{where} has no label {min(missing)!r}. Its labels are {listed}.")
-    return {label for label in labels if plain(label) in names}
+    return {label for label in labels if _as_meant(label) in names}
+
+
+def _as_meant(label: str) -> str:
+    """Labels are typed by hand, in some tools once for each coin."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".,;")
 
 
 class Names:
@@ -57,7 +62,7 @@ class Names:
         self._by_name: dict[str, set[Path]] = defaultdict(set)
         self._by_words: dict[str, set[Path]] = defaultdict(set)
         for path in self._paths:
-            for name in (plain(path.name), plain(path.stem)):
+            for name in (plain(path.name).strip(), plain(path.stem).strip()):
                 self._by_name[name].add(path)
                 # Roboflow turns odd characters into dashes, and Label Studio drops them.
                 for spelling in (name, re.sub(r"[^-\w. ]", "", name)):
@@ -98,6 +103,7 @@ class Names:
 
 def _earlier_names(name: str) -> Iterator[PurePosixPath]:
     """The name, then what the file was called before each tool that it went through."""
+    name = name.strip()
     if "?" in name:  # an address: Label Studio's for a local file, or a signed one
         name = plain(unquote(name.rpartition("?d=")[2].partition("?")[0]))
     yield (path := PurePosixPath(name))
