@@ -322,7 +322,11 @@ def test_memory_does_not_grow_with_the_number_of_photos(tmp_path):
 def test_synth_writes_what_train_reads(tmp_path):
     write_scenes(tmp_path, 40, 192, seed=0)
     for labels, scene in zip(load(tmp_path), draw_photos(40, 192, 0), strict=True):
-        assert (labels == scene.labels).all()
+        pairs = np.array(
+            [*set(zip(labels.ravel().tolist(), scene.labels.ravel().tolist(), strict=True))]
+        ).T
+        assert all(len(set(row)) == len(row) for row in pairs)  # the same, but for their numbers
+        assert (np.sign(pairs[0]) == np.sign(pairs[1])).all()
 
 
 def test_our_coco_can_be_trained_on_holes_and_all(segmenter, tmp_path):

@@ -74,7 +74,13 @@ def _from_coins_or_kinds(values: Array, path: Path) -> Array:
     pieces = {value: pieces_of(patch) for value, patch in patches.items()}
     solid = {value: list(filter(_is_solid, parts)) for value, parts in pieces.items()}
     longest = max((length(part) for parts in solid.values() for part in parts), default=0)
-    several = {value for value, parts in solid.items() if are_several(parts)}
+    several = {
+        value
+        for value, parts in solid.items()
+        if are_several(parts)
+        # In a heap, one coin can show as small round pieces: through holes, for example.
+        and (max(map(length, parts)) > 0.55 * longest or length(joined(parts)) > 1.3 * longest)
+    }
     reach = (1.2 if several else 2.2) * longest  # how far apart one coin's pieces may lie
     kinds = several | {
         value for value, parts in solid.items() if parts[1:] and length(joined(parts)) > reach
@@ -101,12 +107,21 @@ def _from_coins_or_kinds(values: Array, path: Path) -> Array:
     for value, parts in pieces.items():
         for part in parts:
             is_long = value in several and length(part) > 1.2 * max(whole) and not is_whole(part)
-            if is_long or is_fused(part, surely=not kinds):
+            if is_long or (
+                is_fused(part, surely=not kinds) and (value in kinds or _is_bare(part, values))
+            ):
                 raise _fused(f"{path} is a mask with the value {value} for several coins,", part)
             if value in kinds:
                 spare += 1
                 labels[part.window][part.mask] = spare if part.area >= SPECK_PX else 0
     return labels
+
+
+def _is_bare(piece: Patch, values: Array) -> bool:
+    """Whether its bays show the background, and not coins that lie on it."""
+    hull = piece.mask.astype(np.uint8)
+    cv2.fillConvexPoly(hull, cv2.convexHull(np.argwhere(hull)[:, ::-1].astype(np.int32)), (1,))
+    return bool((values[piece.window][hull > piece.mask] == 0).mean() > 0.8)
 
 
 def _is_solid(piece: Patch) -> bool:

@@ -87,6 +87,7 @@ class Names:
             folders = PurePosixPath(plain(str(path))).parent.parts
             split = label.stem.rpartition("_")[2]  # as in instances_train.json
             return (
+                plain(path.name) == wanted.name,  # tray.jpg, and not tray.jpg.xmp
                 _shared(folders[::-1], wanted.parent.parts[::-1]),
                 _shared(_own_folders(path), _own_folders(wanted)),
                 _shared(path.parts, label.parts) + (split in path.parts),
@@ -104,7 +105,9 @@ class Names:
 def _earlier_names(name: str) -> Iterator[PurePosixPath]:
     """The name, then what the file was called before each tool that it went through."""
     name = name.strip()
-    if "?" in name:  # an address: Label Studio's for a local file, or a signed one
+    if "?" in name:  # perhaps an address: Label Studio's for a local file, or a signed one
+        if "?d=" not in name:
+            yield PurePosixPath(name)
         name = plain(unquote(name.rpartition("?d=")[2].partition("?")[0]))
     yield (path := PurePosixPath(name))
     while renamed := ROBOFLOW.fullmatch(path.name) or LABEL_STUDIO.fullmatch(path.name):
