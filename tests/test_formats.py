@@ -266,6 +266,17 @@ def test_photos_labelled_in_another_format_beside_coco_are_kept(tmp_path, kind):
     assert sorted(labels.max() for labels in load(tmp_path)) == [1, 3]
 
 
+@pytest.mark.parametrize("name", ["a/0a1b2c3d-tray.jpg", "a/Tray.png", "upload/Tray.JPG"])
+def test_a_coco_name_finds_its_photo_but_not_its_sidecar_nor_twice(tmp_path, name):
+    put(tmp_path / "a/Tray.JPG", np.zeros(SHAPE, np.uint8))
+    put(tmp_path / "a/Tray.JPG.xmp", "sidecar")
+    label_files.coco(tmp_path, [(name, SHAPE, APART)])
+    assert_same(load(tmp_path)[0], APART)
+    label_files.coco(tmp_path, [(name, SHAPE, APART), ("a/Tray.JPG", SHAPE, APART)])
+    with pytest.raises(DatasetError, match="labelled twice"):
+        load(tmp_path)
+
+
 def test_coco_and_labelme_must_agree_on_a_photo(tmp_path):
     dataset(tmp_path, label_files.labelme)
     label_files.coco(tmp_path, [("a/Tray.JPG", SHAPE, APART)])

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
-from segmentation.datasets.formats.outlines import match_photos, read_entries
+from segmentation.datasets.formats.names import Names
+from segmentation.datasets.formats.outlines import read_entries
 from segmentation.errors import DatasetError
 from segmentation.geometry.polygons import circle
 from tests.label_files import labels_of, put
@@ -41,10 +42,6 @@ def crowd(*rings, hole=None):
     return {"iscrowd": 1, "segmentation": {"size": rle["size"], "counts": rle["counts"].decode()}}
 
 
-def read_outlines(path, photos):
-    return match_photos(read_entries(path), photos)[0]
-
-
 def rectangle(*bounds):
     return shapely.get_coordinates(shapely.box(*bounds))
 
@@ -53,7 +50,7 @@ def rectangle(*bounds):
 def coins_of(tmp_path):
     def read(data):
         put(tmp_path / "coco.json", data)
-        [[entry]] = read_outlines(tmp_path / "coco.json", [Path("/scans/tray.jpg")]).values()
+        [entry] = read_entries(tmp_path / "coco.json")
         return entry.coins(SHAPE)
 
     return read
@@ -81,18 +78,16 @@ def assert_coins(outlines, rings=COINS):
         ("20240201-tray.tif", None),
     ],
 )
-def test_a_renamed_file_leads_to_its_photo_and_no_other(tmp_path, name, photo):
+def test_a_renamed_file_leads_to_its_photo_and_no_other(name, photo):
     names = ["tray.tif", "Ann's tray (2).jpg", "20240131-tray.jpg", "box 1/tray.jpg", "tray.jpg"]
     photos = [Path("/scans", n) for n in names if photo != "tray.jpg" or n != "box 1/tray.jpg"]
-    put(tmp_path / "coco.json", document(name=name))
-    found, absent = match_photos(read_entries(tmp_path / "coco.json"), photos)
-    assert (list(found), len(absent)) == (([Path("/scans", photo)], 0) if photo else ([], 1))
+    assert Names(photos).find(name, Path("coco.json")) == (photo and Path("/scans", photo))
 
 
-def test_a_name_that_fits_two_photos_is_refused(tmp_path):
-    put(tmp_path / "coco.json", document(name="0a1b2c3d-tray.jpg"))
+def test_a_name_that_fits_two_photos_is_refused():
+    names = Names([Path("/a/tray.jpg"), Path("/b/tray.jpg")])
     with pytest.raises(DatasetError, match=r"could be /a/tray\.jpg or /b/tray\.jpg"):
-        read_outlines(tmp_path / "coco.json", [Path("/a/tray.jpg"), Path("/b/tray.jpg")])
+        names.find("0a1b2c3d-tray.jpg", Path("coco.json"))
 
 
 def test_the_splits_of_an_exported_zip_are_joined(tmp_path):
@@ -101,10 +96,9 @@ def test_the_splits_of_an_exported_zip_are_joined(tmp_path):
         for split, name in (("train", "a"), ("valid", "b")):
             data = json.dumps(document(name=f"{name}_jpg.rf.{HASH}.jpg"))
             archive.writestr(f"{split}/_annotations.coco.json", data)
-    photos = [Path("/scans/a.jpg"), Path("/scans/b.jpg")]
-    found = read_outlines(tmp_path / "export.zip", photos)
-    assert list(found) == photos
-    assert_coins(found[photos[1]][0].coins(SHAPE))
+    entries = read_entries(tmp_path / "export.zip")
+    assert [entry.file_name[0] for entry in entries] == ["a", "b"]
+    assert_coins(entries[1].coins(SHAPE))
 
 
 @pytest.mark.parametrize(
@@ -187,7 +181,6 @@ def test_holes_and_covered_parts_are_taken_out(coins_of):
         (document(size=(600, 800)), "is for 800 x 600 pixels, but the photo is 400 x 300"),
         (document(images=[{"id": 1, "file_name": n} for n in "ab"]), "a and b both have the id 1"),
         (document(images=[{"id": 2, "file_name": "tray.jpg"}]), "no image has the id 1"),
-        (document(images=[{"id": n, "file_name": "tray.jpg"} for n in (1, 2)]), "twice"),
         ('[{"data": {}}]', "Export them as COCO"),
         ('{"images": [', "line 1, column 13"),
     ],

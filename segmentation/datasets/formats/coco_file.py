@@ -150,7 +150,8 @@ class Entry:
         """`shape` is the upright photo's."""
         stretch = self._stretch(shape)
         outlined = {tuple(a.bbox or ()) for *_, a in self.annotations if not a.is_box}
-        marks, flagged = [], {}
+        marks: list[Mark] = []
+        flagged = {}
         for place, _, annotation in self.annotations:
             where, masks = self._where(place), []
             if annotation.is_box and tuple(annotation.bbox or ()) in outlined:

@@ -13,7 +13,7 @@ WORKING_SIDE = 400  # shapes are judged at this size at most
 
 
 def length(patch: Patch) -> int:
-    return max(patch.mask.shape)
+    return int(max(patch.mask.shape))
 
 
 def joined(pieces: Sequence[Patch]) -> Patch:

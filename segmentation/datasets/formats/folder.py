@@ -57,7 +57,9 @@ class Folder:
 
     def photo_named(self, name: str, label: Path) -> Path:
         """The image that a label file names within itself."""
-        if photo := self._any_file.find(name, label, any_folder=True):
+        stem = name.rpartition(".")[0]  # Datumaro ends every name in .jpg if it has no pixels
+        photo = self._any_file.find(name, label, any_folder=True)
+        if photo := photo or self._photos.find(stem, label):
             return photo
         raise DatasetError(f"{label} names the image {name}, which is missing.")
 

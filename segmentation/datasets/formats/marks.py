@@ -92,7 +92,7 @@ def _one_a_coin(mark: Mark, patch: Patch) -> Iterator[Mark]:
 
 
 def _is_polygon(ring: Array) -> bool:
-    return len(ring) > 2 and shapely.multipoints(ring).convex_hull.area >= 1
+    return len(ring) > 2 and shapely.LineString(ring).convex_hull.area >= 1
 
 
 def _is_box(ring: Array) -> bool:

@@ -2,8 +2,7 @@
 
 import json
 import zipfile
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from segmentation.datasets.formats import coco_file
 from segmentation.datasets.formats.archives import members
 from segmentation.datasets.formats.contents import SPECK_PX
 from segmentation.datasets.formats.marks import Mark, settle
-from segmentation.datasets.formats.names import Names, choose_categories
+from segmentation.datasets.formats.names import choose_categories
 from segmentation.datasets.formats.parsing import load_json, reading
 from segmentation.errors import DatasetError
 from segmentation.files import walk
@@ -53,13 +52,10 @@ class Entry:
     def digest(self) -> str:
         return self.coco.digest
 
-    def drawn(self, shape: Shape) -> list[Mark]:
-        """Each coin as it was drawn, from bottom to top. `shape` is the upright photo's."""
-        return [mark for mark in settle(self.coco.marks(shape), shape) if not mark.ignored]
-
     def coins(self, shape: Shape) -> list[Outline]:
-        """What shows of each coin, the later lying on top."""
-        drawn = [_area(mark, shape) for mark in self.drawn(shape)]
+        """What shows of each coin, the later lying on top. `shape` is the upright photo's."""
+        marks = settle(self.coco.marks(shape), shape)
+        drawn = [_area(mark, shape) for mark in marks if not mark.ignored]
         tree, outlines = shapely.STRtree(drawn), []
         for index, area in enumerate(drawn):
             above = shapely.union_all([drawn[i] for i in tree.query(area) if i > index])
@@ -80,26 +76,6 @@ def read_entries(path: Path, categories: Sequence[str] = ()) -> list[Entry]:
     entries = [entry for file, data in documents for entry in coco_file.entries(file, data)]
     coins = choose_categories((label for e in entries for label in e.labels), categories, path)
     return [Entry(entry.only(coins)) for entry in entries]
-
-
-def match_photos(
-    entries: Iterable[Entry], photos: Iterable[Path]
-) -> tuple[dict[Path, list[Entry]], list[Entry]]:
-    """Each photo's entries, one a page; and the entries whose photo is not among these."""
-    names, absent = Names(photos), []
-    found: dict[Path, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        if (photo := names.find(entry.file_name, entry.coco.path)) is None:
-            absent.append(entry)
-            continue
-        for other in found[photo]:
-            if (other.page or 1) == (entry.page or 1):
-                raise DatasetError(
-                    f"{entry.coco.path} has outlines for {photo} twice: as {other.file_name} and "
-                    f"as {entry.file_name}. Export each photo once, without augmented copies."
-                )
-        found[photo].append(entry)
-    return dict(found), absent
 
 
 def _documents(path: Path) -> Iterator[tuple[Path, object]]:
