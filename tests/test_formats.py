@@ -288,7 +288,8 @@ def test_coco_and_labelme_must_agree_on_a_photo(tmp_path):
 def test_an_exported_zip_is_read_with_its_photos_or_beside_them(tmp_path, kind):
     root = dataset(tmp_path / "set", WRITERS[kind])
     whole = Path(shutil.make_archive(tmp_path / "whole", "zip", root))
-    assert read_dataset(whole)[0].path == whole / "images/a/Tray.JPG"
+    first = read_dataset(whole)[0]
+    assert first.path.is_file() and first.name == str(whole / "images/a/Tray.JPG")
     assert_same(load(whole)[0], OVERLAPPING)
     shutil.move(root / "images", tmp_path / "photos/images")
     shutil.make_archive(tmp_path / "photos/labels", "zip", root)

@@ -28,13 +28,18 @@ class LabelledPhoto:
     draw_labels: Callable[[Shape], Array]  # from the upright photo's shape
     source: str = ""
     tags: tuple[str, ...] = ()
-    file: Path | None = None  # where it can be opened, if `path` lies within a ZIP
+    in_archive: Path | None = None  # where `path` was unpacked from
+
+    @property
+    def name(self) -> str:
+        """The same in every run, which the path of an unpacked photo is not."""
+        return str(self.in_archive or self.path)
 
     def load(self) -> Scene:
         try:
-            rgb = open_image(self.file or self.path).rgb()
+            rgb = open_image(self.path).rgb()
         except CoinsegError as error:
-            raise DatasetError(f"{self.path}: {error}") from error
+            raise DatasetError(f"{self.name}: {error}") from error
         return Scene(rgb, self.draw_labels(rgb.shape[:2]))
 
 

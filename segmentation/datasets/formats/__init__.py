@@ -37,15 +37,14 @@ def read_dataset(path: Path, categories: Sequence[str] = ()) -> list[LabelledPho
         )
     coins = choose_categories((label for each in found for label in each.labels), categories, path)
     return [
-        LabelledPhoto(_lasting(f.photo, roots), partial(f.draw, coins), f.source, f.tags, f.photo)
+        LabelledPhoto(f.photo, partial(f.draw, coins), f.source, f.tags, _packed(f.photo, roots))
         for f in found
     ]
 
 
-def _lasting(photo: Path, archives: dict[Path, Path]) -> Path:
-    """The path within its ZIP: a run that resumes must know its held-out photos again."""
+def _packed(photo: Path, archives: dict[Path, Path]) -> Path | None:
     inside = (zip / photo.relative_to(at) for at, zip in archives.items() if at in photo.parents)
-    return next(inside, photo)
+    return next(inside, None)
 
 
 def _labellings(folder: Folder) -> list[Labelling]:
