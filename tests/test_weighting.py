@@ -31,6 +31,7 @@ def test_the_weighted_loss_recalls_more_border_than_plain_cross_entropy(tmp_path
         learning_rate=0.006,
         seed=SEED,
         decoys=False,
+        trials=0,
     )
 
     def scores(settings, name):
