@@ -13,7 +13,7 @@ class TrainSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     data: Path | None = None
-    """Labelled photos: COCO, YOLO, LabelMe or masks. Without it, scenes are drawn."""
+    """A folder or ZIP of COCO, YOLO, LabelMe or masks. Without it, scenes are drawn."""
     categories: Annotated[list[str], Parameter(consume_multiple=True)] = []
     """The labels that are coins; needed where the data has several."""
     materials: Path | None = None

@@ -37,7 +37,7 @@ def write(out: Path, segmenter: Segmenter, scores: Sequence[PhotoScore], worst: 
         "by_tag": {tag: summarise([s for s in scores if tag in s.photo.tags]) for tag in tags},
         "photos": [
             {
-                "file": str(s.photo.path),
+                "file": s.photo.name,
                 "coins": s.coins.true,
                 "missed": s.coins.missed,
                 "extra": s.coins.extra,

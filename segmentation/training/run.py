@@ -32,7 +32,7 @@ class Run:
         record = {
             "format_version": FORMAT_VERSION,
             "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
-            "validation_photos": [str(photo.path) for photo in held_out],
+            "validation_photos": [photo.name for photo in held_out],
         }
         self.write(
             "settings.toml", tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
@@ -60,7 +60,7 @@ class Run:
         """Those of the photos that the run began by holding out."""
         record, by_path = (
             json.loads((self / "run.json").read_bytes()),
-            {str(p.path): p for p in photos},
+            {p.name: p for p in photos},
         )
         if record["format_version"] > FORMAT_VERSION:
             raise TrainingError(f"{self.folder} comes from a newer coinseg. Upgrade to resume it.")
