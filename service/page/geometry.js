@@ -63,6 +63,24 @@ export function ringOf({ center: [x, y], diameter_px }) {
   return turns.map((turn) => [x + (diameter_px / 2) * Math.cos(turn), y + (diameter_px / 2) * Math.sin(turn)]);
 }
 
+/** A point deep inside `outline`, which the middle of a crescent is not. */
+export function heartOf(outline, [, top, , bottom]) {
+  let best = { depth: -1, point: outline[0] };
+  for (let row = 1; row < 12; row++) {
+    const y = top + ((bottom - top) * row) / 12;
+    const crossings = outline.flatMap((a, index) => {
+      const b = outline.at(index - 1);
+      return a[1] > y === b[1] > y ? [] : [a[0] + ((y - a[1]) / (b[1] - a[1])) * (b[0] - a[0])];
+    }).sort((a, b) => a - b);
+    for (let index = 0; index < crossings.length; index += 2) {
+      const point = [(crossings[index] + crossings[index + 1]) / 2, y];
+      const depth = Math.min(...outline.map((corner) => distance(corner, point)));
+      if (depth > best.depth) best = { depth, point };
+    }
+  }
+  return best.point;
+}
+
 /** The size at which to draw a coin that has only been tapped. */
 export function usualDiameter() {
   const { draft, size } = state.current;

@@ -59,8 +59,8 @@ export const isUnsaved = (photo) =>
 /** The coins as the service takes them, or null to have it find them. */
 export function given(draft) {
   return draft.coins && present(draft).map((coin) => {
-    const { id, outline, holes, other_pieces, score, doubtful, center, diameter_px } = coin;
-    const shape = outline ? { outline, holes, other_pieces, score, doubtful } : { center, diameter_px };
+    const { id, outline, holes, other_pieces, score, doubtful, center, diameter_px, sketch } = coin;
+    const shape = outline ? { outline, holes, other_pieces, score, doubtful } : { center, diameter_px, sketch };
     const name = draft.names[nameKey(id)];
     return { id, ...shape, name, name_chosen: name !== undefined };
   });

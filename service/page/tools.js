@@ -57,7 +57,7 @@ export function markStroke(stroke) {
   if (state.tool.kind === "ruler") {
     return alterTool({ marks: [{ center: stroke[0] }, { center: stroke.at(-1) }], stroke: null });
   }
-  mark({ ...circleOf(stroke), ...(!state.snap && isLoop(stroke) && { outline: stroke }) });
+  mark({ ...circleOf(stroke), ...(isLoop(stroke) && { [state.snap ? "sketch" : "outline"]: stroke }) });
 }
 
 /** Take `text` as the length between the ruler's marks, or else the chosen coin's diameter. */

@@ -1,11 +1,11 @@
 // The photo, its outlines, and the marks of the tool in hand.
 
-import { circleOf, isLoop, lens, usualDiameter } from "../geometry.js";
+import { circleOf, heartOf, isLoop, lens, usualDiameter } from "../geometry.js";
 import { isDoubtful, state } from "../state.js";
 import { $, classes, fill, h, hasChanged, set } from "./dom.js";
 import { coinsOnShow, looksOf, nameOf } from "./words.js";
 
-const paths = new WeakMap();
+const [paths, hearts] = [new WeakMap(), new WeakMap()]; // by outline
 
 export function drawStage() {
   const { current: photo, view, tool, chosen } = state;
@@ -16,7 +16,9 @@ export function drawStage() {
   $("sheet").hidden = !photo.size;
   if (hasChanged("outlines", photo.draft.coins, photo.draft.currency, state.currency, chosen, tool?.coin)) {
     const usual = photo.size && usualDiameter();
-    fill($("outlines"), coinsOnShow().map((coin) => shapeOf(coin, coin.diameter_px ?? usual)));
+    // Removed and large coins lie lowest, so that every coin can be tapped.
+    const depth = (coin) => (coin.removed ? 1e9 : coin.diameter_px ?? 0);
+    fill($("outlines"), coinsOnShow().sort((a, b) => depth(b) - depth(a)).map((coin) => shapeOf(coin, coin.diameter_px ?? usual)));
   }
   if (!photo.size) return fill($("marks"), []);
   const { scale, corner } = lens();
@@ -46,7 +48,9 @@ function pathOf({ outline, other_pieces = [], holes = [], center }, diameter) {
 }
 
 function shapeOf(coin, diameter) {
-  const [x, y] = coin.box ? [0, 1].map((axis) => (coin.box[axis] + coin.box[axis + 2]) / 2) : coin.center;
+  const isPartial = coin.covered || coin.cut_off;
+  if (isPartial && !hearts.has(coin.outline)) hearts.set(coin.outline, heartOf(coin.outline, coin.box));
+  const [x, y] = isPartial ? hearts.get(coin.outline) : coin.center;
   const name = coin.name && nameOf(coin);
   const looks = classes({ ...looksOf(coin), replaced: coin.id === state.tool?.coin });
   // The labels grow with the coin until they reach the size in the style sheet.
