@@ -13,6 +13,7 @@ from segmentation.options import explain
 COMMANDS = {
     "serve": "Serve the HTTP API and the web page.",
     "segment": "Turn photos and folders into masks, overlays, cut-outs and one coins.csv.",
+    "review": "Check and correct a results folder on the web page.",
     "pair": "Put both sides of each coin side by side, from two scans of one tray.",
     "train": "Train or fine-tune a model.",
     "train-edges": "Train the network that finds the true edge.",
