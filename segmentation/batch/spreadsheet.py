@@ -43,14 +43,15 @@ def _rows(
 
 def _readings(path: Path) -> Iterator[Cells]:
     """Each sheet of a workbook, or a text as each separator would split it."""
-    import chardet  # noqa: PLC0415 (these are slow to import, and only --names needs them)
-    import openpyxl  # noqa: PLC0415
+    import chardet  # noqa: PLC0415 (slow to import, and only --names needs it)
 
     data = path.read_bytes()
     if data.startswith(OLD_EXCEL):
         raise OptionError(f"{path} is an old or locked Excel file. Save it as XLSX or CSV.")
     try:
         if data.startswith(ZIP):
+            import openpyxl  # noqa: PLC0415
+
             with warnings.catch_warnings(action="ignore"):  # of features that it would not keep
                 book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
             for sheet in sorted(book.worksheets, key=lambda one: one.sheet_state != "visible"):
