@@ -62,7 +62,7 @@ export function drawReview() {
   set($("left-bar"), { max: photos.length, value: photos.length - left });
   fill($("saved"), photos.some(isUnsaved) ? "Not saved yet" : "Everything is saved");
   const doubtful = photo.draft.coins?.filter(isDoubtful) ?? [];
-  fill($("reasons"), photo.draft.corrected ? "Corrected" : photo.reasons.join(", "));
+  fill($("reasons"), photo.draft.corrected ? "Corrected" : `Flags: ${photo.reasons.join(", ") || "none"}`);
   fill($("doubts"), [
     h("span", {}, doubtful.length ? "Doubtful:" : photo.draft.coins ? "No coin is doubtful." : ""),
     ...doubtful.map(({ id }) => h("button", { "data-do": "choose", "data-coin": id, tabindex: -1 }, `Coin ${id}`)),
