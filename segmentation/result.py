@@ -62,7 +62,7 @@ class Coin:
 
 @dataclass(frozen=True)
 class Scale:
-    px_per_mm: float
+    px_per_mm: float  # under tilt, at the picture's centre and across the slope
     source: str
 
 

@@ -17,6 +17,7 @@ COMMANDS = {
     "pair": "Put both sides of each coin side by side, from two scans of one tray.",
     "train": "Train or fine-tune a model.",
     "train-edges": "Train the network that finds the true edge.",
+    "train-names": "Train the network that reads a coin's face and metal.",
     "evaluate": "Score a model on labelled photos.",
     "compare": "Train several losses or weights over several seeds, and tabulate them.",
     "export": "Turn a checkpoint into an ONNX model.",

@@ -69,12 +69,6 @@ def _read_entry(entry: str) -> Denomination:
     )
 
 
-def identify(diameter_mm: float, denominations: tuple[Denomination, ...]) -> Denomination | None:
-    """The one denomination that fits, or None where none or several do."""
-    fitting = [d for d in denominations if abs(diameter_mm / d.diameter_mm - 1) <= 0.02]
-    return fitting[0] if len(fitting) == 1 else None
-
-
 def total(values: list[float]) -> float:
     return float(sum(Decimal(str(value)) for value in values))
 
