@@ -20,7 +20,7 @@ _COINS = {
     "edge. Given ids stay. A `name` is kept only with `name_chosen: true`. For example: "
     '`[{"center": [200, 200]}, {"id": 7, "center": [740, 180], "diameter_px": 170}]`',
 }
-# The reply for data/samples/tray.jpg, cut to one coin and three of its points.
+# The reply for data/samples/tray.jpg in euro, cut to one coin and three of its points.
 EXAMPLE = json.loads(Path(__file__).with_name("example.json").read_bytes())
 IMAGE_BODY = {
     "requestBody": {
