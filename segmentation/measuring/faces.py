@@ -44,13 +44,15 @@ _SEEMS = 0.97 * np.array([_WHITE, _WARM, _PALE]) / 100 + 0.03 / len(LOOKS)
 LIGHT_CHANCES = np.array([0.86, 0.07, 0.07])
 UNFAMILIAR = 0.12  # the share of designs that mislead the network
 FOREIGN_LOOKS = np.array([0.2, 0.27, 0.41, 0.06, 0.06])
+MANY_COINS = 20  # past this, sizes say so much that two thirds of each face are enough
 BATCH = 8
 
 
 def read_faces(pyramid: Pyramid, discs: Discs, kinds: Sequence[Denomination]) -> Array:
     """(n, lights, kinds + 1): the likelihood of each coin's picture under each kind, then none."""
     places = zip(discs.centres, discs.axes, strict=True)
-    strips = (standardise(unroll(cut_disc(pyramid, *place), 0)) for place in places)
+    spokes = SPOKES if len(discs.whole) <= MANY_COINS else 2 * SPOKES // 3
+    strips = (standardise(unroll(cut_disc(pyramid, *place), 0)[:, :spokes]) for place in places)
     batches = iter(lambda: list(islice(strips, BATCH)), [])
     logs = np.concatenate([class_logs(np.array(batch)) for batch in batches])
     # What shows of a covered or cut-off coin is partly something else.

@@ -18,7 +18,6 @@ from segmentation.geometry.patches import Array
 from segmentation.measuring.faces import (
     LOOK_OF_CLASS,
     RINGS,
-    SPOKES,
     class_logs,
     standardise,
     unroll,
@@ -67,7 +66,7 @@ def train(data: Path, recipe: Recipe, out: Path) -> dict[str, float]:
 
 
 def _build() -> keras.Model:
-    strips = keras.Input((RINGS, SPOKES, 3))
+    strips = keras.Input((RINGS, None, 3))
     x = keras.layers.GlobalAveragePooling2D(keepdims=True)(Conv(256)(mobile_encoder(strips)[-1]))
     x = Conv(len(LOOK_OF_CLASS), relu=False, gain=0.3)(keras.layers.Dropout(0.1)(x))
     return keras.Model(strips, keras.layers.Flatten()(x))
@@ -83,7 +82,7 @@ def _loss(targets: Tensor, logits: Tensor) -> Tensor:
 
 def _export(model: keras.Model, strips: Array, path: Path) -> None:
     """In float32: int8 is only a quarter faster here, and moves a sixth of the probability."""
-    signature = [tf.TensorSpec((None, RINGS, SPOKES, 3), tf.float32, name="strips")]
+    signature = [tf.TensorSpec((None, RINGS, None, 3), tf.float32, name="strips")]
     with replacing(path) as scratch, on_the_cpu():
         onnx.save(convert(lambda batch: model(batch, training=False), signature), scratch)
         gap = np.abs(ops.softmax(model(strips)) - np.exp(class_logs(strips, scratch))).max()
