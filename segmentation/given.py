@@ -32,6 +32,8 @@ class GivenCoin(BaseModel):
     """Without an outline: the middle of a rough circle, or alone a tap on the coin."""
     diameter_px: float | None = Field(None, ge=4, le=2 * MAX_SIDE)
     """Without an outline: the rough circle's width."""
+    sketch: Ring | None = None
+    """Beside `center`: a loop drawn round the coin, to start from in place of the circle."""
     score: float = Field(1, ge=0, le=1)
     doubtful: bool = False
     name: str | None = Field(None, max_length=200)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from segmentation.edges.stage import likeliest, outline
 from segmentation.edges.tracing import EdgeNetwork
@@ -25,24 +26,33 @@ def place_coins(
 ) -> list[Region]:
     kept = [_kept(coin, index, pyramid.extent) for index, coin in enumerate(given) if coin.outline]
     sizes = likely_sizes([float(np.ptp(r.pieces[0], axis=0).max()) for r in kept], pyramid.extent)
+    marks = {index: coin for index, coin in enumerate(given) if not coin.outline}
+    taken = [polygon_of(region.pieces) for region in kept] if marks else []
     rough = []
-    for index, coin in enumerate(given):
-        if coin.outline or not coin.center:
-            continue
-        x, y = coin.center
-        drawn = circle(x, y, coin.diameter_px, CORNERS) if coin.diameter_px else None
-        place = shapely.Point(x, y) if drawn is None else shapely.Polygon(drawn)
-        if not place.intersects(shapely.box(0, 0, *pyramid.extent)):
+    for index, coin in marks.items():
+        point = shapely.Point(coin.center)
+        loop = _loop(coin, point)
+        if not (loop or point).intersects(shapely.box(0, 0, *pyramid.extent)):
             raise OptionError(f"coins[{index}] lies outside the picture.")
         # A view serves coins of a wide range of sizes.
-        widths = sizes[::3] if drawn is None else np.array([coin.diameter_px])
-        seen = rings_at(network, pyramid, place, widths)
-        if seen and not (drawn is None and _is_among(seen[0][0], kept)):
+        widths = np.array([2 * shapely.minimum_bounding_radius(loop)]) if loop else sizes[::3]
+        seen = rings_at(network, pyramid, loop or point, widths)
+        others = [shapely.Point(other.center) for other in marks.values() if other is not coin]
+        if seen and (loop or not _is_another(polygon_of(seen[0]), taken, others)):
             rough.append(_region(coin, *seen))
+        elif loop:
+            rough.append(_region(coin, rings_of(loop)[0][:1], []))
         else:
-            guesses = [circle(x, y, size, CORNERS) for size in sizes] if drawn is None else [drawn]
-            rough.append(_region(coin, [likeliest(edges, pyramid, guesses)], []))
+            guesses = [circle(point.x, point.y, size, CORNERS) for size in sizes]
+            rough.append(_region(coin, [likeliest(edges, pyramid, guesses, point)], []))
     return kept + outline(edges, pyramid, rough, kept)
+
+
+def _loop(coin: GivenCoin, middle: shapely.Point) -> BaseGeometry | None:
+    """What the user drew round the coin, unless they only tapped it."""
+    if coin.sketch and (drawn := polygon_of([np.array(coin.sketch)])).area > SMALLEST_AREA_PX:
+        return drawn
+    return middle.buffer(coin.diameter_px / 2) if coin.diameter_px else None
 
 
 def _kept(coin: GivenCoin, index: int, extent: Array) -> Region:
@@ -66,7 +76,9 @@ def _region(coin: GivenCoin, pieces: list[Array], holes: list[Array]) -> Region:
     return Region(pieces, holes, coin.score, coin.doubtful, coin.id, name, coin.name_chosen)
 
 
-def _is_among(ring: Array, kept: Sequence[Region]) -> bool:
-    """Whether the U-Net has merely seen again a coin that the user's list has already."""
-    shape = polygon_of([ring])
-    return any((shape & polygon_of(region.pieces)).area > shape.area / 2 for region in kept)
+def _is_another(
+    seen: BaseGeometry, taken: Sequence[BaseGeometry], taps: Sequence[shapely.Point]
+) -> bool:
+    """Whether the U-Net has seen a coin that the list has already, or two tapped ones as one."""
+    is_kept = any((seen & shape).area > seen.area / 2 for shape in taken)
+    return is_kept or any(map(seen.covers, taps))

@@ -56,17 +56,19 @@ def fit_together(
     def now(n: int) -> BaseGeometry:
         return fitted[n] if n in fitted else shapes[n]
 
-    lower = [
-        (one, other)
-        for (one, other), places in under.items()
-        if (places, other) > (under.get((other, one), COVERED_PLACES * (other >= len(coins))), one)
-    ]
+    def is_lower(one: int, other: int) -> bool:
+        if other < len(coins):
+            return (under[one, other], other) > (under.get((other, one), 0), one)
+        holds_it = (now(one) & now(other)).area > 0.7 * now(other).area
+        return holds_it or under[one, other] >= COVERED_PLACES
+
+    lower = [pair for pair in under if is_lower(*pair)]
     for one, other in lower:
         if under[one, other] >= COVERED_PLACES:
             fitted[one] = _reaching_under(coins[one], now(one), now(other))
     for one, other in lower:
         # Two tracings that coincide are for a person to tell apart, and neither may vanish.
-        if (rest := now(one) - now(other)).area > 0.2 * outer[one].area:
+        if (rest := now(one) - now(other)).area > 0.05 * outer[one].area:
             fitted[one] = rest
     return [
         rings_of(framed(fitted[n], extent), CRUMB) if n in fitted else (coin.pieces, coin.holes)

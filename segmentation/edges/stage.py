@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import shapely
 
 from segmentation.edges.overlaps import Traced, fit_together
 from segmentation.edges.rims import UNSURE, Rim, follow
@@ -19,6 +20,7 @@ from segmentation.result import Region
 # Each finer pass, and the diameters from which it finds more: for a round coin, and for any other.
 FINER = ((FINE, 500, 60), (FINEST, np.inf, 200))
 LOST = 0.25  # with a rim less sure than this, the rough outline is the better guess
+MOST_GROWTH = 2.2  # in area, or the rim has run off to something else
 
 
 def outline(
@@ -42,7 +44,7 @@ def outline(
     shapes = fit_together([_assemble(own) for own in by_coin], others, pyramid.extent)
     regions = []
     for region, (pieces, holes), (rim, *_) in zip(rough, shapes, by_coin, strict=True):
-        if not pieces or rim.sure < LOST:
+        if not pieces or rim.sure < LOST or _has_strayed(region.pieces[0], as_corners(rim.points)):
             regions.append(replace(region, doubtful=True))
         else:
             doubtful = region.doubtful or rim.sure < UNSURE
@@ -50,11 +52,20 @@ def outline(
     return regions
 
 
-def likeliest(network: EdgeNetwork, pyramid: Pyramid, guesses: Sequence[Array]) -> Array:
-    """The clearest edge that any of these rings leads to, or else the first of them."""
+def likeliest(
+    network: EdgeNetwork, pyramid: Pyramid, guesses: Sequence[Array], inside: shapely.Point
+) -> Array:
+    """The clearest edge round a point that any of these rings leads to, or else the first ring."""
     rims = follow(network, pyramid, _rims_of([Region([ring], [], 1) for ring in guesses]), COARSE)
-    best = max(rims.values(), key=lambda rim: rim.sure)
-    return as_corners(best.points) if best.sure > UNSURE else guesses[0]
+    for rim in sorted(rims.values(), key=lambda rim: -rim.sure):
+        if rim.sure > UNSURE and polygon_of([as_corners(rim.points)]).covers(inside):
+            return as_corners(rim.points)
+    return guesses[0]
+
+
+def _has_strayed(rough: Array, traced: Array) -> bool:
+    before, after = (cv2.contourArea(ring.astype(np.float32)) for ring in (rough, traced))
+    return not before / MOST_GROWTH < after < before * MOST_GROWTH
 
 
 def _rims_of(regions: Sequence[Region]) -> list[Rim]:
