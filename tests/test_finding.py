@@ -23,7 +23,7 @@ DISC = Patch.from_rings([circle(32, 32, 64)], (64, 64)).mask
 
 def candidate(view, x, y, size, crowded=False):
     box = (x - size / 2, y - size / 2, x + size / 2, y + size / 2)
-    return Candidate(view, box, DISC, np.pi / 4 * size**2, size, 6, 0.02, 0, crowded, False)
+    return Candidate(view, box, DISC, np.pi / 4 * size**2, 1, size, 6, 0.02, 0, crowded, False)
 
 
 def merged(*scored):
@@ -74,7 +74,7 @@ def test_windows_hold_every_place_whole_and_fit_the_network(shares, scale, width
     extent, size = np.array([width, height], float), min(66 / scale, 150)
     corners = np.array(shares) * (extent - size)
     places = np.hstack([corners, corners + size])
-    windows = np.array(plan_windows(places, scale, extent))
+    windows = np.array(plan_windows(places, np.full(2, scale), extent))
     assert (windows[:, :2] >= 0).all() and (windows[:, 2:] <= extent + 1e-6).all()
     assert ((windows[:, 2:] - windows[:, :2]) * scale).max() <= MAX_INPUT_SIDE + 1e-6
     margins = (places[:, None] - windows) * [1, 1, -1, -1]

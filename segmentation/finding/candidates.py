@@ -18,6 +18,7 @@ GRID = 16  # samples across a mask, where two are compared
 class View:
     box: tuple[float, float, float, float]  # left, top, right and bottom in the picture
     scale: float  # its pixels for each of the picture's
+    stretch: tuple[float, float] = (1, 1)  # on top of that, to make tilted coins round again
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Candidate:
     box: tuple[float, float, float, float]
     mask: Array  # what the view shows of it, which spans the box
     area: float
+    fill: float  # its area in the view, as a share of a disc of its length
     size: float  # its length, as its pixels voted
     certainty: float  # its pixels' mean log-odds of being a coin's
     scatter: float  # how far their votes miss its middle, as a share of its length

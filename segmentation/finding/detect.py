@@ -1,5 +1,6 @@
 """One view through the U-Net, and all that may be a coin in it."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -29,7 +30,7 @@ class Prediction:
 
 def predict(network: Network, pyramid: Pyramid, view: View) -> Prediction:
     box = np.array(view.box)
-    width, height = map(_whole_strides, ((box[2:] - box[:2]) * view.scale).tolist())
+    width, height = map(_whole_strides, ((box[2:] - box[:2]) * view.scale * view.stretch).tolist())
     seen = pyramid.view(box, (width, height))
     rgb = seen.rgb
     down, across = (max(0, SMALLEST_INPUT_PX - n) // STRIDE * STRIDE // 2 for n in (height, width))
@@ -60,13 +61,15 @@ def detect(network: Network, pyramid: Pyramid, view: View) -> list[Candidate]:
         (top, bottom), (left, right) = ((part.start, part.stop) for part in patch.window)
         reaches = (left == 0, top == 0, right == width, bottom == height)
         if not any(a and b for a, b in zip(reaches, inner, strict=True)):
+            length = max(1.0, float(found.sizes[number]))
             candidates.append(
                 Candidate(
                     view,
                     box=(x + left * across, y + top * down, x + right * across, y + bottom * down),
                     mask=patch.mask,
                     area=patch.area * across * down,
-                    size=max(1.0, float(found.sizes[number])) / view.scale,
+                    fill=patch.area / (math.pi / 4 * length**2),
+                    size=length / view.scale,
                     certainty=float(found.certainty[number]),
                     scatter=float(found.scatter[number]),
                     lumpiness=_lumpiness(patch.mask),

@@ -14,6 +14,7 @@ OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 1024, 4800
 TINY_PX = 16  # the overview can overlook whole heaps of such coins
 LONE_PX, CROWDED_PX = 22, 36  # enough to settle a coin
 LARGE_PX = 150
+LEVEL = (1.0, 1.0)
 HOPELESS = -4.0  # log-odds
 LUMPY = 0.003  # a coin that lies almost squarely on another shows only as a lump
 MOST_GUESSES = 4  # of the tiny places that are probably nothing
@@ -39,10 +40,15 @@ def plan(
     size, views = column(candidates, "size"), list[View]()
     in_overview = size * OVERVIEW_SIDE / long_side
 
-    def look(boxes: Array, scale: float) -> None:
-        if len(fresh := boxes[_is_new(boxes, np.full(len(boxes), scale), [*seen, *views])]):
-            views.extend(View(box, scale) for box in plan_windows(fresh, scale, extent))
+    stretch = _stretch_for(candidates, odds) if candidates else LEVEL
+    alike = [view for view in seen if view.stretch == stretch]
 
+    def look(boxes: Array, scale: float) -> None:
+        if len(fresh := boxes[_is_new(boxes, np.full(len(boxes), scale), [*alike, *views])]):
+            windows = plan_windows(fresh, scale * np.array(stretch), extent)
+            views.extend(View(box, scale, stretch) for box in windows)
+
+    look(frame, OVERVIEW_SIDE / long_side)  # again, if the camera turns out to be tilted
     # A coin that is too large for the overview leaves a wide trace in it, or nothing sure.
     if not (odds > SURE).any() or (in_overview > 0.75 * LARGE_PX).any():
         look(frame, DISTANT_SIDE / long_side)
@@ -59,13 +65,24 @@ def plan(
         scales = np.minimum(widths / size, FINEST_SIDE / long_side)
         scales = np.where(odds > -1, scales, np.minimum(scales, scale_at_hand))[unsettled]
         boxes = _whole_boxes(column(candidates, "box"), size)[unsettled]
-        waiting = _is_new(column(candidates, "box")[unsettled], scales, [*seen, *views])
+        waiting = _is_new(column(candidates, "box")[unsettled], scales, [*alike, *views])
         while waiting.any():
             scale = float(np.quantile(scales[waiting], 0.5, method="lower"))
-            alike = waiting & (np.abs(np.log(scales / scale)) < 2 * np.log(NEW_SCALE))
-            look(boxes[alike], scale)
-            waiting &= ~alike
+            group = waiting & (np.abs(np.log(scales / scale)) < 2 * np.log(NEW_SCALE))
+            look(boxes[group], scale)
+            waiting &= ~group
     return views
+
+
+def _stretch_for(candidates: Sequence[Candidate], odds: Array) -> tuple[float, float]:
+    """What makes flattened coins round, if some are unsure. People hold a camera level."""
+    boxes, lumpiness = column(candidates, "box"), column(candidates, "lumpiness")
+    whole = (odds > -1) & (lumpiness < 10 * LUMPY) & (column(candidates, "cut_off") == 0)
+    if not (odds[whole] < SURE).any():
+        return LEVEL
+    width, height = (boxes[whole, 2:] - boxes[whole, :2]).T
+    ratio = NEW_SCALE ** round(np.median(np.log(width / height)) / np.log(NEW_SCALE) * 0.8)
+    return min(2, max(1, 1 / ratio)), min(2, max(1, ratio))
 
 
 def _unsettled(candidates: Sequence[Candidate], odds: Array, extent: Array) -> Array:
@@ -93,5 +110,7 @@ def _whole_boxes(boxes: Array, size: Array) -> Array:
 
 def _is_new(boxes: Array, scales: Array, views: Sequence[View]) -> Array:
     """Whether no view has shown each box at about its scale."""
+    if not views:
+        return np.ones(len(boxes), bool)
     ratios = np.abs(np.log(scales[:, None] / [view.scale for view in views]))
     return np.asarray(~(covers(views, boxes) & (ratios < np.log(NEW_SCALE))).any(axis=1))

@@ -36,7 +36,9 @@ def rings_at(
         View(box, IDEAL_PX / size)
         for size in sizes.tolist()
         for box in plan_windows(
-            middle + np.repeat([[-size, size]], 2, axis=1), IDEAL_PX / size, pyramid.extent
+            middle + np.repeat([[-size, size]], 2, axis=1),
+            np.full(2, IDEAL_PX / size),
+            pyramid.extent,
         )
     ]
     seen = [candidate for view in views for candidate in detect(network, pyramid, view)]

@@ -14,10 +14,10 @@ SURE = 3.0
 
 # For models that were exported before scorers were fitted, and where a fit starts from.
 DEFAULT_WEIGHTS = {
-    "bias": 0.5, "certainty": 0.8, "scatter": -25.0, "unfilled": -5.0, "lumpy": -5.0,
-    "crowded": 0.0, "cut_off": 0.0, "too_small": -2.0, "too_large": -2.0, "speck": -2.0,
-    "close_up": 1.0, "second_opinion": 0.3, "within_another": -0.5, "company": 0.2,
-    "odd_size": -2.0,
+    "bias": 0.5, "certainty": 0.8, "scatter": -25.0, "unfilled": -5.0, "lumpy": -50.0,
+    "lumpy_and_hidden": -5.0, "crowded": 0.0, "cut_off": 0.0, "too_small": -2.0, "too_large": -2.0,
+    "speck": -2.0, "close_up": 1.0, "second_opinion": 0.3, "within_another": -0.5,
+    "company": 0.2, "odd_size": -2.0,
 }  # fmt: skip
 
 
@@ -29,10 +29,10 @@ def describe(
     candidates: Sequence[Candidate], overlaps: Overlaps, views: Sequence[View], extent: Array
 ) -> dict[str, Array]:
     """Each feature, for all the candidates of a picture."""
-    size, seen_px, certainty, scatter, area, lumpiness, crowded, cut_off = (
+    size, seen_px, certainty, scatter, fill, lumpiness, crowded, cut_off = (
         column(candidates, name)
         for name in (
-            "size", "seen_px", "certainty", "scatter", "area", "lumpiness", "crowded", "cut_off",
+            "size", "seen_px", "certainty", "scatter", "fill", "lumpiness", "crowded", "cut_off",
         )
     )  # fmt: skip
     lone = (1 - crowded) * (1 - cut_off)
@@ -40,8 +40,9 @@ def describe(
         "bias": np.ones(len(size)),
         "certainty": certainty,
         "scatter": np.minimum(scatter, 0.3),
-        "unfilled": np.maximum(0.35 + 0.15 * lone - area / (np.pi / 4 * size**2), 0),
-        "lumpy": np.minimum(lumpiness * (0.2 + lone), 0.1),
+        "unfilled": np.maximum(0.35 + 0.15 * lone - fill, 0),
+        "lumpy": np.minimum(lumpiness, 0.03) * lone,
+        "lumpy_and_hidden": np.minimum(lumpiness, 0.15) * (1 - lone),
         "crowded": crowded,
         "cut_off": cut_off,
         "too_small": np.log(IDEAL_PX / WELL_SEEN / seen_px).clip(0),

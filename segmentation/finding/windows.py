@@ -18,11 +18,13 @@ LOOK_COST_PX = 20_000  # a look's fixed cost, in pixels of the network's time
 
 
 def plan_windows(
-    places: Array, scale: float, extent: Array
+    places: Array, scale: Array, extent: Array
 ) -> list[tuple[float, float, float, float]]:
-    """Boxes in the picture for (n, 4) places that are to be seen at this scale."""
-    frame = extent * scale
-    wanted = np.clip(places * scale + np.repeat([-CONTEXT_PX, CONTEXT_PX], 2), 0, np.tile(frame, 2))
+    """Boxes in the picture for (n, 4) places that are to be seen at a (2,) `scale`."""
+    frame, (across, down) = extent * scale, scale.tolist()
+    wanted = np.clip(
+        places * np.tile(scale, 2) + np.repeat([-CONTEXT_PX, CONTEXT_PX], 2), 0, np.tile(frame, 2)
+    )
     grid = np.zeros(np.ceil(frame[::-1] / CELL_PX).astype(int) + 1, np.uint8)
     for left, top, right, bottom in (wanted // CELL_PX).astype(int).tolist():
         grid[top : bottom + 1, left : right + 1] = 1
@@ -34,7 +36,7 @@ def plan_windows(
     if np.prod(around[2:] - around[:2]) + LOOK_COST_PX <= apart:
         boxes = around[None]
     return [
-        (left / scale, top / scale, right / scale, bottom / scale)
+        (left / across, top / down, right / across, bottom / down)
         for box in boxes.tolist()
         for (left, right), (top, bottom) in itertools.product(
             _spans(box[0], box[2], frame[0]), _spans(box[1], box[3], frame[1])

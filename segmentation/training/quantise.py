@@ -19,7 +19,7 @@ from segmentation.training.int8 import to_int8
 from segmentation.training.streamline import as_core_input, core_of, with_ends
 
 AGREEMENT = 0.995
-CROPS, SIDE = 128, 192
+CROPS, CROPS_A_RANGE, SIDE = 128, 4, 192
 # With this scale, an image's own bytes are its quantised form.
 PIXELS = {
     "scale": np.array(1 / PIXEL_SPREAD, np.float32),
@@ -41,8 +41,10 @@ def quantise(source: Path, path: Path, data: Path) -> float:
     with replacing(path) as scratch:
         quant_pre_process(source, scratch, skip_symbolic_shape=True)
         onnx.save(core_of(onnx.load(scratch)), scratch)
-        feeds = ({"groups": as_core_input(image)} for image in calibration)
-        to_int8(scratch, feeds, TensorQuantOverrides={"groups": [PIXELS]})
+        # The usual extremes of a few crops leave finer steps than the extremes of all would.
+        parts = calibration.reshape(-1, CROPS_A_RANGE * SIDE, SIDE, 3)
+        feeds = ({"groups": as_core_input(part)} for part in parts)
+        to_int8(scratch, feeds, CalibMovingAverage=True, TensorQuantOverrides={"groups": [PIXELS]})
         info = exact.info.model_copy(update={"precision": "int8", "format_version": BYTE_FORMAT})
         save_model(with_ends(onnx.load(scratch)), info, scratch)
         small = Network(scratch, "cpu", 1)

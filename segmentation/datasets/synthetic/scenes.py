@@ -31,7 +31,7 @@ def draw_scene(rng: Generator, materials: Materials, side: int, size: float) -> 
     if materials.mined and kind > 0.88:
         rgb = cv2.resize(pick(rng, materials.mined), (side, side))
     else:
-        rgb = _marked_background(rng, materials, side, size, rng.choice([0, 0, 0, 1, 1, 2]))
+        rgb = marked_background(rng, materials, side, size, rng.choice([0, 0, 0, 1, 1, 2]))
     empty = Scene(rgb, np.zeros((side, side), np.int32))
     return add_coins(rng, materials, empty, size, materials.purse(rng), rng.random() < 0.4)
 
@@ -83,10 +83,10 @@ def draw_decoy(rng: Generator, materials: Materials, side: int) -> Array:
     if materials.negatives and rng.random() < 0.65:
         return random_view(rng, pick(rng, materials.negatives), side, closest=0.2)
     if kind < 0.12:
-        small = _marked_background(rng, materials, side // 3, size / 3, rng.integers(3))
+        small = marked_background(rng, materials, side // 3, size / 3, rng.integers(3))
         return cv2.resize(small, (side, side))
     with_props = kind > 0.4
-    rgb = _marked_background(rng, materials, side, size, 0 if with_props else rng.integers(1, 3))
+    rgb = marked_background(rng, materials, side, size, 0 if with_props else rng.integers(1, 3))
     setting = Setting.random(rng, tilt=rng.random() < 0.35)
     canvas = Canvas(rng, rgb, np.zeros((side, side), np.int32), setting)
     alike = [materials.prop(rng) for _ in range(rng.choice([1, 2, 8]))]
@@ -95,7 +95,7 @@ def draw_decoy(rng: Generator, materials: Materials, side: int) -> Array:
     return rgb
 
 
-def _marked_background(
+def marked_background(
     rng: Generator, materials: Materials, side: int, size: float, marks: SupportsIndex
 ) -> Array:
     rgb = materials.background(rng, side)
@@ -111,6 +111,7 @@ def add_coins(
     size: float,
     purse: Sequence[Sprite],
     tilt: bool = False,
+    most: int = 40,
 ) -> Scene:
     """Paste coins from `purse` over a scene, in place."""
     side = len(scene.rgb)
@@ -120,7 +121,7 @@ def add_coins(
         _add_prop(canvas, materials.prop(rng), size * rng.uniform(0.6, 1.6))
 
     room = (side / size) ** 2 / np.linalg.det(canvas.setting.view)
-    count = min(40, round(room * rng.uniform(0.05, 0.3 if had_coins else 0.95)) + 1)
+    count = min(most, round(room * rng.uniform(0.05, 0.3 if had_coins else 0.95)) + 1)
     # Without lone coins, the network learns that a round thing by itself is a decoy.
     if lone := rng.random() < 0.22:
         count = min(count, int(rng.integers(1, 6)))
