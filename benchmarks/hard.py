@@ -16,15 +16,17 @@ def saved_as(jpeg, kind):
     return file.getvalue()
 
 
-def row(name, photo, hough):
+def row(name, photo, radius, hough):
     """With a new service, so that the memory is this input's alone."""
     batch = [photo] * REQUESTS
     with running(OURS) as ours:
+        paths = {ours: "/v1/mask", hough: f"/v1/mask?radius={radius}"}
+        counts = ", ".join(server.ask(path, photo).count for server, path in paths.items())
         with ours.watching(ours.megabytes) as memory:
             ours.rate("/v1/mask", batch)
-        own, peer = alternate((ours, hough), ROUNDS, lambda s: s.rate("/v1/mask", batch))
+        own, peer = alternate((ours, hough), ROUNDS, lambda s: s.rate(paths[s], batch))
     print(
-        f"| {name} | {len(photo) / 1e6:.1f} MB | {own:.3g} | {peer:.3g} | {own / peer:.2f} | "
+        f"| {name} | {len(photo) / 1e6:.1f} MB | {counts} | {own:.3g} | {peer:.3g} | {own / peer:.2f} | "
         f"{max(memory):.0f} MB |",
         flush=True,
     )
@@ -33,15 +35,16 @@ def row(name, photo, hough):
 if __name__ == "__main__":
     dozen = sheet(12, 3, 4, grain=4)
     inputs = {
-        "12 coins, JPEG": dozen,
-        "12 coins, WebP": saved_as(dozen, "WEBP"),
-        "12 coins, PNG": saved_as(dozen, "PNG"),
-        "12 coins, TIFF": saved_as(dozen, "TIFF"),
-        "108 coins, JPEG": sheet(12, 9, 12, grain=4),
-        "300 coins, JPEG": sheet(12, 15, 20, grain=4),
-        "1,000 coins, JPEG": sheet(12, 25, 40, grain=4),
+        "12 coins, JPEG": (dozen, 0),
+        "12 coins, WebP": (saved_as(dozen, "WEBP"), 0),
+        "12 coins, PNG": (saved_as(dozen, "PNG"), 0),
+        "12 coins, TIFF": (saved_as(dozen, "TIFF"), 0),
+        "300 coins, JPEG": (sheet(12, 15, 20, grain=4), 80),
+        "1,000 coins, JPEG": (sheet(12, 25, 40, grain=4), 40),
     }
-    print("| Scan | File | Masks a second | Hough | Ratio | Memory |\n" + "| --- " * 6 + "|")
+    print(
+        "| Scan | File | Found | Masks a second | Hough | Ratio | Memory |\n" + "| --- " * 7 + "|"
+    )
     with running(HOUGH) as hough:
-        for name, photo in inputs.items():
-            row(name, photo, hough)
+        for name, (photo, radius) in inputs.items():
+            row(name, photo, radius, hough)

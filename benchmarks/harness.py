@@ -30,6 +30,7 @@ class Answer:
     status: int
     seconds: float
     stages: dict
+    count: str | None
 
 
 class Server:
@@ -54,7 +55,12 @@ class Server:
         timings = (
             part.split(";dur=") for part in reply.getheader("server-timing", "").split(", ") if part
         )
-        return Answer(reply.status, time.perf_counter() - began, {k: float(v) for k, v in timings})
+        return Answer(
+            reply.status,
+            time.perf_counter() - began,
+            {k: float(v) for k, v in timings},
+            reply.getheader("x-coin-count"),
+        )
 
     def flood(self, path, photos, clients):
         """The answers, and the seconds that all took together."""

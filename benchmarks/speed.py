@@ -16,6 +16,8 @@ from segmentation.datasets.synthetic.folders import draw_photos
 from segmentation.files import find_images
 from segmentation.imaging.decoding import open_image
 
+ROUTES = ("/v1/coins", "/v1/mask")
+
 
 def row(work, ours, theirs, ratio):
     print(f"| {work} | {ours:.3g} | {theirs:.3g} | {ratio:.2f} |", flush=True)
@@ -44,25 +46,28 @@ def twelve_megapixels(photos):
     ]
 
 
+def flat_out(servers, path, name, batch, rounds):
+    ours, theirs = alternate(servers, rounds, lambda server: server.rate(path, batch))
+    row(f"{path}, {name} a second", ours, theirs, ours / theirs)
+    return ours
+
+
 def over_http(photos, rounds, peer):
     large = twelve_megapixels(photos)
     rates, stages = {}, {}
     with running(OURS) as ours, running(peer) as hough:
         for name, batch in (("photos", photos), ("12 MP", large * (36 // len(large) + 1))):
-            for path in ("/v1/coins", "/v1/mask"):
-                pair = rates[name, path] = alternate(
-                    (ours, hough), rounds, lambda s, p=path, b=batch: s.rate(p, b)
-                )
-                row(f"{path}, {name} a second", *pair, pair[0] / pair[1])
+            for path in ROUTES:
+                rates[name, path] = flat_out((ours, hough), path, name, batch, rounds)
                 stages[f"{path}, {name}"] = [a.stages for a in ours.flood(path, batch, 1)[0]]
-        for path in ("/v1/coins", "/v1/mask"):
+        for path in ROUTES:
             pair = alternate(
                 (ours, hough),
                 rounds,
                 lambda s, p=path: 1000 * median(a.seconds for a in s.flood(p, photos, 1)[0]),
             )
             row(f"{path}, median ms for one client", *pair, pair[1] / pair[0])
-    return rates["photos", "/v1/mask"][0], stages
+    return rates["photos", "/v1/mask"], stages
 
 
 def folder_against_service(folder, photos, rounds):
@@ -108,8 +113,8 @@ def from_the_shell(photos, rounds):
     )
 
 
-def main(folder: Path | None = None, /, *, rounds: int = 5):
-    """Time both servers on a folder of photos, or on generated ones."""
+def main(folder: Path | None = None, /, *, rounds: int = 5, brief: bool = False):
+    """Time both servers on a folder of photos, or on generated ones; if brief, flat out alone."""
     photos = (
         [path.read_bytes() for path in find_images(folder)]
         if folder
@@ -119,6 +124,11 @@ def main(folder: Path | None = None, /, *, rounds: int = 5):
         f"{len(photos)} photos, {CORES} cores\n\n| Work | coinseg | Peer | Ratio |\n| --- | "
         "--- | --- | --- |"
     )
+    if brief:
+        with running(OURS) as ours, running(HOUGH) as hough:
+            for path in ROUTES:
+                flat_out((ours, hough), path, "photos", photos * (30 // len(photos) + 1), rounds)
+        return
     rate, stages = over_http(photos, rounds, HOUGH)
     slow = 1 / textbook.seconds_a_photo(CORES)
     row(
@@ -129,15 +139,14 @@ def main(folder: Path | None = None, /, *, rounds: int = 5):
     )
     from_the_shell(photos, rounds)
     print(
-        "\n| Mean ms | Decode | Network | Rest of predict | Encode |\n| --- | --- | --- | "
-        "--- | --- |"
+        "\n| Mean ms | Decode | U-Net | Edges | Rest of predict | Encode |\n" + "| --- " * 6 + "|"
     )
     for name, timings in stages.items():
-        decode, again, network, predict, encode = (
+        decode, again, network, edges, predict, encode = (
             mean(t.get(stage, 0) for t in timings)
-            for stage in ("decode", "redecode", "network", "predict", "encode")
+            for stage in ("decode", "redecode", "network", "edges", "predict", "encode")
         )
-        parts = decode + again, network, predict - network - again, encode
+        parts = decode + again, network, edges, predict - network - edges - again, encode
         print(f"| {name} | " + " | ".join(f"{part:.1f}" for part in parts) + " |")
 
 

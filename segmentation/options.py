@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from segmentation.errors import OptionError
 from segmentation.imaging.limits import MAX_CANVAS_SIDE, MAX_ID, MAX_PAGES
-from segmentation.measuring.currencies import parse_denominations
+from segmentation.measuring.currencies import read_currency
 
 Device = Literal["auto", "cpu", "cuda"]
 Layout = Literal["auto", "in-place", "mirrored", "flipped"]
@@ -72,7 +72,7 @@ class Options(BaseModel):
     @classmethod
     def _known_currency(cls, text: str | None) -> str | None:
         if text is not None:
-            parse_denominations(text)
+            read_currency(text)
         return text
 
     @field_validator("background")

@@ -29,15 +29,16 @@ def place_coins(
     marks = {index: coin for index, coin in enumerate(given) if not coin.outline}
     taken = [polygon_of(region.pieces) for region in kept] if marks else []
     rough = []
+    points = {index: shapely.Point(coin.center) for index, coin in marks.items() if coin.center}
     for index, coin in marks.items():
-        point = shapely.Point(coin.center)
+        point = points[index]
         loop = _loop(coin, point)
         if not (loop or point).intersects(shapely.box(0, 0, *pyramid.extent)):
             raise OptionError(f"coins[{index}] lies outside the picture.")
         # A view serves coins of a wide range of sizes.
         widths = np.array([2 * shapely.minimum_bounding_radius(loop)]) if loop else sizes[::3]
         seen = rings_at(network, pyramid, loop or point, widths)
-        others = [shapely.Point(other.center) for other in marks.values() if other is not coin]
+        others = [other for other in points.values() if other is not point]
         if seen and (loop or not _is_another(polygon_of(seen[0]), taken, others)):
             rough.append(_region(coin, *seen))
         elif loop:

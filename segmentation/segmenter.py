@@ -50,8 +50,8 @@ class Segmenter:
         with stage("decode"):
             picture = image if isinstance(image, Picture) else open_image(image, options.page)
             pyramid = Pyramid(picture)
-            if searching := given is None or raw:
-                pyramid.level(overview(pyramid.extent).scale)
+        if searching := given is None or raw:
+            pyramid.level(overview(pyramid.extent).scale)  # here, so that it is timed apart
         with stage("predict"):
             found = find(network, pyramid).over(network.info.min_score) if searching else []
             with stage("edges"):

@@ -17,7 +17,8 @@ _COINS = {
     "description": "Your own coins in place of the found ones: a JSON list in the shape of the "
     "reply's `coins`. An entry with `outline` is kept as it is. One with `center` and "
     "`diameter_px` is a rough circle, and `center` alone is a tap; both are brought to the true "
-    "edge. Given ids stay. A `name` is kept only with `name_chosen: true`. For example: "
+    "edge, from the ring `sketch` if it is given. Given ids stay. A `name` is kept only with "
+    "`name_chosen: true`. For example: "
     '`[{"center": [200, 200]}, {"id": 7, "center": [740, 180], "diameter_px": 170}]`',
 }
 # The reply for data/samples/tray.jpg in euro, cut to one coin and three of its points.

@@ -85,6 +85,5 @@ def test_the_public_names_are_exactly_those_listed():
 
 
 def test_the_shipped_files_stay_small():
-    files = (pretrained.FLOAT_MODEL, pretrained.INT8_MODEL, pretrained.WEIGHTS)
-    assert files[0].stat().st_size < 5e6
-    assert sum(path.stat().st_size for path in files) < 12e6
+    assert pretrained.FLOAT_MODEL.stat().st_size < 5e6
+    assert sum(path.stat().st_size for path in pretrained.FLOAT_MODEL.parent.iterdir()) < 20e6

@@ -45,7 +45,7 @@ def fit_together(
     under = {(a, b): _places_under(coins[a], shapes[b]) for a, b in near.T.tolist() if a != b}
 
     bounds = shapely.bounds(outer)
-    is_cut = ((bounds[:, :2] < 0) | (bounds[:, 2:] > extent)).any(axis=1).tolist()
+    is_cut = np.maximum(-bounds[:, :2], bounds[:, 2:] - extent).max(axis=1) > 0
     # A whole ellipse needs no mending, and most coins are one.
     fitted = {
         n: coin.shown

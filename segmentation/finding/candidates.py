@@ -69,7 +69,7 @@ def find_overlaps(candidates: Sequence[Candidate]) -> Overlaps:
     if len(numbers) < 2:
         return Overlaps(*np.zeros((4, 0), np.intp))
     boxes = column(candidates, "box")
-    frames = shapely.box(*boxes.T)
+    frames = np.asarray(shapely.box(*boxes.T))
     pairs = shapely.STRtree(frames).query(frames)
     one, other = pairs[:, views[pairs[0]] < views[pairs[1]]]
     low = np.maximum(boxes[one, :2], boxes[other, :2])

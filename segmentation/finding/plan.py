@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from segmentation.finding.candidates import IDEAL_PX, Candidate, View, column
-from segmentation.finding.score import SURE, covers, smallest_coin
+from segmentation.finding.score import SURE, covers
 from segmentation.finding.windows import plan_windows
 from segmentation.geometry.patches import Array
 
@@ -54,10 +54,10 @@ def plan(
         look(frame, DISTANT_SIDE / long_side)
     if len(tiny := size[(in_overview < TINY_PX) & (odds > 0)]):
         look(frame, min(CROWDED_PX / float(np.median(tiny)), FINEST_SIDE / long_side))
-    elif len(seen) > 1 and not (odds > 0).any():
+    elif not (odds > 0).any() and (len(seen) > 1 or not (in_overview > CROWDED_PX).any()):
         look(frame, min(1, SWEEP_SIDE / long_side))
 
-    if len(unsettled := _unsettled(candidates, odds, extent) if candidates else ()):
+    if len(unsettled := _unsettled(candidates, odds) if candidates else ()):
         # Enlarging a small coin adds no detail past about twice its size.
         widths = np.clip(
             1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, CROWDED_PX)), 110
@@ -85,18 +85,15 @@ def _stretch_for(candidates: Sequence[Candidate], odds: Array) -> tuple[float, f
     return min(2, max(1, 1 / ratio)), min(2, max(1, ratio))
 
 
-def _unsettled(candidates: Sequence[Candidate], odds: Array, extent: Array) -> Array:
+def _unsettled(candidates: Sequence[Candidate], odds: Array) -> Array:
     """The indices of those that a closer look might confirm, refute or take apart."""
     seen_px, crowded = column(candidates, "seen_px"), column(candidates, "crowded") > 0
     is_lump = ~crowded & (column(candidates, "lumpiness") > LUMPY) & (seen_px > 30) & (seen_px < 80)
     ill_sized = (seen_px < np.where(crowded, CROWDED_PX, LONE_PX)) | (seen_px > LARGE_PX)
-    possible = column(candidates, "size") > 0.6 * smallest_coin(extent)
     is_tiny = seen_px < TINY_PX
-    guesses = np.flatnonzero(possible & is_tiny & (odds <= 0))
+    guesses = np.flatnonzero(is_tiny & (odds <= 0))
     guesses = guesses[np.argsort(-column(candidates, "certainty")[guesses])[:MOST_GUESSES]]
-    wanted = (
-        possible & (odds > np.where(is_tiny, 0, HOPELESS)) & ((odds < SURE) | ill_sized | is_lump)
-    )
+    wanted = (odds > np.where(is_tiny, 0, HOPELESS)) & ((odds < SURE) | ill_sized | is_lump)
     return np.union1d(np.flatnonzero(wanted), guesses)
 
 

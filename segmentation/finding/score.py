@@ -15,7 +15,7 @@ SURE = 3.0
 # For models that were exported before scorers were fitted, and where a fit starts from.
 DEFAULT_WEIGHTS = {
     "bias": 0.5, "certainty": 0.8, "scatter": -25.0, "unfilled": -5.0, "lumpy": -50.0,
-    "lumpy_and_hidden": -5.0, "crowded": 0.0, "cut_off": 0.0, "too_small": -2.0, "too_large": -2.0,
+    "crowded": 0.0, "cut_off": 0.0, "too_small": -2.0, "too_large": -2.0,
     "speck": -2.0, "close_up": 1.0, "second_opinion": 0.3, "within_another": -0.5,
     "company": 0.2, "odd_size": -2.0,
 }  # fmt: skip
@@ -42,7 +42,6 @@ def describe(
         "scatter": np.minimum(scatter, 0.3),
         "unfilled": np.maximum(0.35 + 0.15 * lone - fill, 0),
         "lumpy": np.minimum(lumpiness, 0.03) * lone,
-        "lumpy_and_hidden": np.minimum(lumpiness, 0.15) * (1 - lone),
         "crowded": crowded,
         "cut_off": cut_off,
         "too_small": np.log(IDEAL_PX / WELL_SEEN / seen_px).clip(0),

@@ -10,7 +10,7 @@ from segmentation.finding.detect import detect
 from segmentation.finding.merge import merge
 from segmentation.finding.network import Network
 from segmentation.finding.plan import plan
-from segmentation.finding.score import DEFAULT_WEIGHTS, describe, score
+from segmentation.finding.score import DEFAULT_WEIGHTS, describe, score, smallest_coin
 from segmentation.geometry.patches import Array
 from segmentation.imaging.limits import MAX_COINS
 from segmentation.imaging.pyramid import Pyramid
@@ -38,14 +38,14 @@ NOTHING = Findings([], {}, np.zeros(0), np.zeros(0, np.intp))
 def find(network: Network, pyramid: Pyramid) -> Findings:
     candidates: list[Candidate] = []
     seen: list[View] = []
-    found = NOTHING
+    found, least = NOTHING, 0.7 * smallest_coin(pyramid.extent)
     for _ in range(ROUNDS):
         best = [found.candidates[index] for index in found.best]
         views = plan(best, found.odds[found.best], seen, pyramid.extent, pyramid.scale_at_hand)
         if not views:
             break
         for view in views:
-            candidates += detect(network, pyramid, view)
+            candidates += [c for c in detect(network, pyramid, view) if c.size > least]
             if len(candidates) > 4 * MAX_COINS:
                 raise TooLargeError(f"The image seems to hold over {MAX_COINS:,} coins. Split it.")
         seen += views

@@ -40,10 +40,6 @@ def read_currency(text: str) -> Currency:
     return Currency(tuple(map(_read_entry, text.split(","))))
 
 
-def parse_denominations(text: str) -> tuple[Denomination, ...]:
-    return read_currency(text).coins
-
-
 def _read_entry(entry: str) -> Denomination:
     name, *fields = (field.strip() for field in entry.split(":"))
     # "+" may stand for "/", and so may the space that a URL makes of it.

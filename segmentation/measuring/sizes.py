@@ -47,7 +47,7 @@ def _touching(
 ) -> list[dict[int, Array]]:
     """For each coin, the ids that it touches, each with which of its own points do."""
     found: list[dict[int, Array]] = [{} for _ in rims]
-    frames = shapely.box(*(boxes + np.outer(lengths * TOUCH_GAP, [-1, -1, 1, 1])).T)
+    frames = np.asarray(shapely.box(*(boxes + np.outer(lengths * TOUCH_GAP, [-1, -1, 1, 1])).T))
     pairs = shapely.STRtree(frames).query(frames)
     for one, other in pairs[:, pairs[0] < pairs[1]].T.tolist():
         a, b = (rims[index].view(np.complex64)[:, 0] for index in (one, other))

@@ -47,7 +47,8 @@ def photo(result: Result, longest: int | None) -> Array:
 
 def draw_coins(rgb: Array, coins: list[Coin], scale: float) -> None:
     for coin in coins:
-        colour = FLAGGED_COLOUR if coin.doubtful or coin.covered or coin.cut_off else SURE_COLOUR
+        is_flagged = coin.doubtful or coin.name_doubtful or coin.covered or coin.cut_off
+        colour = FLAGGED_COLOUR if is_flagged else SURE_COLOUR
         size = coin.diameter_px * scale
         draw_rings(
             rgb,

@@ -63,8 +63,18 @@ def trials_for(checkpoint: Path) -> Iterator[Scene]:
     runs = [Run(f) for f in checkpoint.resolve().parents[:2] if (f / "settings.toml").exists()]
     settings = runs[0].settings() if runs else TrainSettings()
     data, materials = (p if p and p.exists() else None for p in (settings.data, settings.materials))
-    held_out = runs[0].held_out(read_dataset(data, settings.categories)) if data else []
-    return trial_photos(settings.trials, held_out, materials)
+    photos = read_dataset(data, settings.categories) if data else []
+    held_out = runs[0].held_out(photos) if photos else []
+    return _trials(settings.changed(materials=materials), photos, held_out)
+
+
+def _trials(
+    settings: TrainSettings, photos: Sequence[LabelledPhoto], held_out: Sequence[LabelledPhoto]
+) -> Iterator[Scene]:
+    """The held-out photos first, and then a fair sample of the others."""
+    others = np.random.default_rng(settings.seed).permutation(len(photos))
+    real = {photo.name: photo for photo in (*held_out, *(photos[index] for index in others))}
+    return trial_photos(settings.trials, list(real.values()), settings.materials)
 
 
 def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
@@ -111,7 +121,7 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
                     verbose=0,
                 )
     chosen = run / ("best.keras" if settings.restore_best else "last.keras")
-    trials = trial_photos(settings.trials, held_out, settings.materials)
+    trials = _trials(settings, photos, held_out)
     export_checkpoint(chosen, run / "model.onnx", trials)
     report.write_report(run, validation, held_out if score else [])
     return run / "model.onnx"

@@ -1,4 +1,4 @@
-"""Whole photos that a model has not trained on, for fitting its scorer."""
+"""Whole photos, for fitting its scorer."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +9,13 @@ from numpy.random import Generator
 
 from segmentation.datasets.photo import LabelledPhoto, Scene
 from segmentation.datasets.sampling.augment import Augmenter
-from segmentation.datasets.synthetic.materials import Materials, pick, random_view
+from segmentation.datasets.synthetic.materials import (
+    Materials,
+    material_files,
+    pick,
+    random_view,
+    read_small,
+)
 from segmentation.datasets.synthetic.scenes import (
     add_coins,
     draw_decoy,
@@ -30,17 +36,23 @@ MOST_COINS = 12
 def trial_photos(
     count: int, real: Sequence[LabelledPhoto] = (), materials: Path | None = None
 ) -> Iterator[Scene]:
-    """`count` drawn photos, and up to as many real ones with coins and without.
+    """`count` drawn photos, and up to twice as many real ones with coins and without.
 
     Probabilities follow the mix of photos that they are fitted on. So most of these are what people
     usually bring, a few round coins on a table, and not the hard cases that training dwells on.
     """
     rng = np.random.default_rng(SEED)
     unseen, camera = Materials(rng, materials, min(100, count + 1), held_back=True), Augmenter(rng)
-    for photo in real[:count]:
+    for photo in real[: 2 * count]:
         unseen.collect(scene := photo.load())
         yield scene
-    yield from map(_coinless, unseen.negatives[:count])
+    # Those that were held back come first. The rest still show what real clutter is like.
+    coinless = (
+        [p for held in (True, False) for p in material_files(materials / "no-coins", held)]
+        if materials
+        else []
+    )
+    yield from (_coinless(read_small(path)) for path in coinless[: 2 * count])
     for _ in range(count):
         scene = _draw(rng, unseen)
         yield Scene(camera.photograph(scene.rgb), scene.labels)
