@@ -26,8 +26,8 @@ def row(name, photo, radius, hough):
             ours.rate("/v1/mask", batch)
         own, peer = alternate((ours, hough), ROUNDS, lambda s: s.rate(paths[s], batch))
     print(
-        f"| {name} | {len(photo) / 1e6:.1f} MB | {counts} | {own:.3g} | {peer:.3g} | {own / peer:.2f} | "
-        f"{max(memory):.0f} MB |",
+        f"| {name} | {len(photo) / 1e6:.1f} MB | {counts} | {own:.3g} | {peer:.3g} | "
+        f"{own / peer:.2f} | {max(memory):.0f} MB |",
         flush=True,
     )
 

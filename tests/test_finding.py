@@ -23,7 +23,9 @@ DISC = Patch.from_rings([circle(32, 32, 64)], (64, 64)).mask
 
 def candidate(view, x, y, size, crowded=False):
     box = (x - size / 2, y - size / 2, x + size / 2, y + size / 2)
-    return Candidate(view, box, DISC, np.pi / 4 * size**2, 1, size, 6, 0.02, 0, crowded, False)
+    return Candidate(
+        view, box, DISC, DISC, np.pi / 4 * size**2, 1, size, 6, 0.02, 0, crowded, False
+    )
 
 
 def merged(*scored):

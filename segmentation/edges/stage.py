@@ -1,7 +1,9 @@
 """From rough outlines to true ones. It needs the picture, and nothing of how they were found."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -20,6 +22,7 @@ from segmentation.result import Region
 # Each finer pass, and the diameters from which it finds more: for a round coin, and for any other.
 FINER = ((FINE, 500, 60), (FINEST, np.inf, 200))
 LOST = 0.25  # with a rim less sure than this, the rough outline is the better guess
+HOLE_GUESSES = (1, 0.6, 1.9)  # times a rough hole's size, which is often far off
 MOST_GROWTH = 2.2  # in area, or the rim has run off to something else
 
 
@@ -29,7 +32,7 @@ def outline(
     """A true outline for each rough one. Where one lies under a `kept` one, it ends there."""
     if not rough:
         return []
-    rims = list(follow(network, pyramid, _rims_of(rough), COARSE).values())
+    rims = _one_to_a_hole(follow(network, pyramid, _rims_of(rough), COARSE).values())
     for step, round_px, other_px in FINER:
         wanted = [
             r for r in rims if r.sure > LOST and r.size > (round_px if r.ellipse else other_px)
@@ -73,8 +76,21 @@ def _rims_of(regions: Sequence[Region]) -> list[Rim]:
     for coin, region in enumerate(regions):
         size = float(max(cv2.boundingRect(region.pieces[0].astype(np.float32))[2:]))
         rims += [Rim.rough(coin, size, ring) for ring in region.pieces]
-        rims += [Rim.rough(coin, size, ring, is_hole=True) for ring in region.holes]
+        for hole in region.holes:
+            middle = hole.mean(axis=0)
+            guesses = (middle + (hole - middle) * zoom for zoom in HOLE_GUESSES)
+            rims += [Rim.rough(coin, size, guess, is_hole=True) for guess in guesses]
     return rims
+
+
+def _one_to_a_hole(rims: Collection[Rim]) -> list[Rim]:
+    """The outer rims, and of the guesses that led to the same hole the surest."""
+    holes: dict[int, list[Rim]] = defaultdict(list)
+    for hole in sorted((rim for rim in rims if rim.is_hole), key=lambda rim: -rim.sure):
+        shape = polygon_of([as_corners(hole.points)])
+        if all(shape.disjoint(polygon_of([as_corners(h.points)])) for h in holes[hole.coin]):
+            holes[hole.coin].append(hole)
+    return [*(rim for rim in rims if not rim.is_hole), *chain(*holes.values())]
 
 
 def _assemble(rims: list[Rim]) -> Traced:

@@ -28,6 +28,7 @@ class Candidate:
     view: View
     box: tuple[float, float, float, float]
     mask: Array  # what the view shows of it, which spans the box
+    is_plain: Array  # the part of that with no sign of a border
     area: float
     fill: float  # its area in the view, as a share of a disc of its length
     size: float  # its length, as its pixels voted
@@ -46,7 +47,21 @@ class Candidate:
         (left, top, right, bottom), (height, width) = self.box, self.mask.shape
         step = np.array([(right - left) / width, (bottom - top) / height])
         pieces, holes = trace(self.mask, SMALLEST_PIECE, SMALLEST_HOLE)
+        if (middle := self._middle_hole()) is not None:
+            holes = [h for h in holes if cv2.pointPolygonTest(middle, h.mean(axis=0), False) < 0]
+            holes.append(middle)
         return [r * step + (left, top) for r in pieces], [r * step + (left, top) for r in holes]
+
+    def _middle_hole(self) -> Array | None:
+        """The network often sees the border round a hole, and not the ground behind it."""
+        top, left = (side // 5 for side in self.mask.shape)
+        middle = ~self.is_plain[top : len(self.mask) - top, left : self.mask.shape[1] - left]
+        if np.count_nonzero(middle) < max(4, SMALLEST_HOLE * self.mask.size):
+            return None
+        if middle[[0, -1]].any() or middle[:, [0, -1]].any():
+            return None  # something lies on it
+        hull = cv2.convexHull(np.argwhere(middle)[:, ::-1].astype(np.float32))[:, 0]
+        return np.asarray(hull + (left + 0.5, top + 0.5), np.float32) if len(hull) > 2 else None
 
 
 def column(candidates: Sequence[Candidate], name: str) -> Array:

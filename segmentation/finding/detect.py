@@ -67,6 +67,7 @@ def detect(network: Network, pyramid: Pyramid, view: View) -> list[Candidate]:
                     view,
                     box=(x + left * across, y + top * down, x + right * across, y + bottom * down),
                     mask=patch.mask,
+                    is_plain=found.is_plain[patch.window] & patch.mask,
                     area=patch.area * across * down,
                     fill=patch.area / (math.pi / 4 * length**2),
                     size=length / view.scale,

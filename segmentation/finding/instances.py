@@ -25,6 +25,7 @@ SQUARE, CROSS = (cv2.getStructuringElement(k, (3, 3)) for k in (cv2.MORPH_RECT, 
 @dataclass(frozen=True)
 class Instances:
     labels: Array  # (H, W) uint8, or uint16 for more coins
+    is_plain: Array  # (H, W) bool: where there is no sign of any border
     sizes: Array  # by label: the voted length in pixels
     scatter: Array  # by label: how far votes miss their coin's middle, as a share of its length
     certainty: Array  # by label: the mean log-odds of coin or border against background
@@ -70,7 +71,7 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
     fringe = np.flatnonzero((odds <= 0) & (labels > 0))
     labels.ravel()[fringe[certainty[labels.ravel()[fringe]] > CLEAR_ODDS]] = 0
     misses = np.sqrt((x - mean(x).take(owners)) ** 2 + (y - mean(y).take(owners)) ** 2) / sizes
-    return Instances(labels, mean(sizes), mean(misses), certainty)
+    return Instances(labels, lead > SEED_MARGINS[1], mean(sizes), mean(misses), certainty)
 
 
 def _at_cells(pixels: Array) -> Array:

@@ -19,12 +19,14 @@ from segmentation.training.int8 import to_int8
 from segmentation.training.streamline import as_core_input, core_of, with_ends
 
 AGREEMENT = 0.995
-CROPS, CROPS_A_RANGE, SIDE = 128, 4, 192
+CROPS, CROPS_A_RANGE, SIDE = 128, 8, 192
 # With this scale, an image's own bytes are its quantised form.
 PIXELS = {
     "scale": np.array(1 / PIXEL_SPREAD, np.float32),
     "zero_point": np.array(PIXEL_MEAN, np.uint8),
 }
+# Coins of 6 to 260 px, though few crops show the extremes.
+VOTES = {"rmin": np.array(-2.1, np.float32), "rmax": np.array(1.7, np.float32)}
 
 
 def quantise(source: Path, path: Path, data: Path) -> float:
@@ -43,8 +45,9 @@ def quantise(source: Path, path: Path, data: Path) -> float:
         onnx.save(core_of(onnx.load(scratch)), scratch)
         # The usual extremes of a few crops leave finer steps than the extremes of all would.
         parts = calibration.reshape(-1, CROPS_A_RANGE * SIDE, SIDE, 3)
+        overrides = {"groups": [PIXELS], "vote_cells": [VOTES]}
         feeds = ({"groups": as_core_input(part)} for part in parts)
-        to_int8(scratch, feeds, CalibMovingAverage=True, TensorQuantOverrides={"groups": [PIXELS]})
+        to_int8(scratch, feeds, CalibMovingAverage=True, TensorQuantOverrides=overrides)
         info = exact.info.model_copy(update={"precision": "int8", "format_version": BYTE_FORMAT})
         save_model(with_ends(onnx.load(scratch)), info, scratch)
         small = Network(scratch, "cpu", 1)
