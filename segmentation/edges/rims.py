@@ -47,11 +47,12 @@ def follow(
         return {}
     sizes = np.array([[rim.size] for rim in rims])
     traces = trace(network, pyramid, [_untangled(rim) for rim in rims], sizes, step)
-    fits = fit_ellipses(traces, sizes, pyramid.extent)
+    fits = fit_ellipses(traces, sizes)
     is_round = fits.are_round(network.roundness)
-    is_far = (np.abs(traces.moved) * (traces.sure > UNSURE)).max(axis=1) > FAR
+    is_far = (np.abs(traces.moved) * (traces.sure > UNSURE) * traces.in_frame).max(axis=1) > FAR
     # At a strip's very side, the network says only that the edge is somewhere beyond.
-    sure = (traces.sure * (np.abs(traces.moved) < 0.95)).mean(axis=1).tolist()
+    placed = traces.sure * (np.abs(traces.moved) < 0.95)
+    sure = np.average(placed, axis=1, weights=traces.in_frame + 1e-6).tolist()
     moved_out = traces.moved.mean(axis=1).tolist()
     moved, again = {}, []
     for n, rim in enumerate(rims):

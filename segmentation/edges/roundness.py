@@ -11,6 +11,7 @@ from segmentation.geometry.patches import Array
 TOLERANCE = 0.008  # of the diameter: an edge that strays further hardly pulls on the ellipse
 NOISE, NOISE_PX = 0.002, 0.15  # how well an edge can be placed at best
 NOTCH = 9  # times the noise: an edge that surely strays this far is not a round coin's
+CLEARLY = 2.0  # log-odds: rounding off a hammered coin does more harm than tracing a round one
 UNFITTED = np.array([1.0, 0, 0])  # weights that give the network's own verdict
 
 
@@ -21,13 +22,11 @@ class Fits:
     is_notched: Array
 
     def are_round(self, weights: Array) -> Array:
-        return np.asarray((self.features @ weights > 0) & ~self.is_notched)
+        return np.asarray((self.features @ weights > CLEARLY) & ~self.is_notched)
 
 
-def fit_ellipses(traces: Traces, sizes: Array, extent: Array) -> Fits:
-    x, y = traces.points.real, traces.points.imag
-    in_frame = (x > 0.5) & (y > 0.5) & (x < extent[0] - 0.5) & (y < extent[1] - 0.5)
-    weights = (traces.sure * traces.own) ** 2 * in_frame + 1e-6
+def fit_ellipses(traces: Traces, sizes: Array) -> Fits:
+    weights = (traces.sure * traces.own) ** 2 * traces.in_frame + 1e-6
     ellipses = Ellipses.fit_most(traces.points, weights, TOLERANCE * sizes + NOISE_PX)
     stray = ellipses.stray(traces.points) / (NOISE * sizes + NOISE_PX)
     usual = np.log1p((stray * weights).sum(axis=1) / weights.sum(axis=1))

@@ -1,28 +1,27 @@
 """From rough outlines to true ones. It needs the picture, and nothing of how they were found."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 import cv2
 import numpy as np
 import shapely
 
+from segmentation.edges.holes import guesses, is_hole, one_to_a_hole
 from segmentation.edges.overlaps import Traced, fit_together
 from segmentation.edges.rims import UNSURE, Rim, follow
 from segmentation.edges.strips import COARSE, FINE, FINEST, PLACES
 from segmentation.edges.tracing import EdgeNetwork
 from segmentation.geometry.patches import Array
 from segmentation.geometry.polygons import polygon_of
-from segmentation.geometry.rings import as_corners
+from segmentation.geometry.rings import as_complex, as_corners, resample, smooth
 from segmentation.imaging.pyramid import Pyramid
 from segmentation.result import Region
 
 # Each finer pass, and the diameters from which it finds more: for a round coin, and for any other.
 FINER = ((FINE, 500, 60), (FINEST, np.inf, 200))
 LOST = 0.25  # with a rim less sure than this, the rough outline is the better guess
-HOLE_GUESSES = (1, 0.6, 1.9)  # times a rough hole's size, which is often far off
+DOUBTFUL = 0.8  # about one real rim in a hundred is less sure
 MOST_GROWTH = 2.2  # in area, or the rim has run off to something else
 
 
@@ -32,7 +31,7 @@ def outline(
     """A true outline for each rough one. Where one lies under a `kept` one, it ends there."""
     if not rough:
         return []
-    rims = _one_to_a_hole(follow(network, pyramid, _rims_of(rough), COARSE).values())
+    rims = one_to_a_hole(follow(network, pyramid, _rims_of(rough), COARSE).values())
     for step, round_px, other_px in FINER:
         wanted = [
             r for r in rims if r.sure > LOST and r.size > (round_px if r.ellipse else other_px)
@@ -41,29 +40,37 @@ def outline(
         rims = [finer.get(rim, rim) for rim in rims]
     by_coin: list[list[Rim]] = [[] for _ in rough]
     for rim in rims:
-        if rim.sure > UNSURE or not by_coin[rim.coin]:
-            by_coin[rim.coin].append(rim)
+        own = by_coin[rim.coin]
+        if not own or (is_hole(pyramid, rim, own[0]) if rim.is_hole else rim.sure > UNSURE):
+            own.append(rim)
     others = [polygon_of(region.pieces, region.holes) for region in kept]
     shapes = fit_together([_assemble(own) for own in by_coin], others, pyramid.extent)
     regions = []
     for region, (pieces, holes), (rim, *_) in zip(rough, shapes, by_coin, strict=True):
         if not pieces or rim.sure < LOST or _has_strayed(region.pieces[0], as_corners(rim.points)):
-            regions.append(replace(region, doubtful=True))
+            regions.append(
+                replace(region, pieces=_smoothed(region, pyramid.extent), holes=[], doubtful=True)
+            )
         else:
-            doubtful = region.doubtful or rim.sure < UNSURE
+            doubtful = region.doubtful or rim.sure < DOUBTFUL
             regions.append(replace(region, pieces=pieces, holes=holes, doubtful=doubtful))
     return regions
 
 
 def likeliest(
-    network: EdgeNetwork, pyramid: Pyramid, guesses: Sequence[Array], inside: shapely.Point
+    network: EdgeNetwork, pyramid: Pyramid, rings: Sequence[Array], inside: shapely.Point
 ) -> Array:
     """The clearest edge round a point that any of these rings leads to, or else the first ring."""
-    rims = follow(network, pyramid, _rims_of([Region([ring], [], 1) for ring in guesses]), COARSE)
+    rims = follow(network, pyramid, _rims_of([Region([ring], [], 1) for ring in rings]), COARSE)
     for rim in sorted(rims.values(), key=lambda rim: -rim.sure):
         if rim.sure > UNSURE and polygon_of([as_corners(rim.points)]).covers(inside):
             return as_corners(rim.points)
-    return guesses[0]
+    return rings[0]
+
+
+def _smoothed(region: Region, extent: Array) -> list[Array]:
+    rings = smooth(resample([as_complex(piece) for piece in region.pieces], PLACES), COARSE.waves)
+    return list(as_corners(rings).clip(0, extent))
 
 
 def _has_strayed(rough: Array, traced: Array) -> bool:
@@ -77,20 +84,8 @@ def _rims_of(regions: Sequence[Region]) -> list[Rim]:
         size = float(max(cv2.boundingRect(region.pieces[0].astype(np.float32))[2:]))
         rims += [Rim.rough(coin, size, ring) for ring in region.pieces]
         for hole in region.holes:
-            middle = hole.mean(axis=0)
-            guesses = (middle + (hole - middle) * zoom for zoom in HOLE_GUESSES)
-            rims += [Rim.rough(coin, size, guess, is_hole=True) for guess in guesses]
+            rims += [Rim.rough(coin, size, guess, is_hole=True) for guess in guesses(hole)]
     return rims
-
-
-def _one_to_a_hole(rims: Collection[Rim]) -> list[Rim]:
-    """The outer rims, and of the guesses that led to the same hole the surest."""
-    holes: dict[int, list[Rim]] = defaultdict(list)
-    for hole in sorted((rim for rim in rims if rim.is_hole), key=lambda rim: -rim.sure):
-        shape = polygon_of([as_corners(hole.points)])
-        if all(shape.disjoint(polygon_of([as_corners(h.points)])) for h in holes[hole.coin]):
-            holes[hole.coin].append(hole)
-    return [*(rim for rim in rims if not rim.is_hole), *chain(*holes.values())]
 
 
 def _assemble(rims: list[Rim]) -> Traced:

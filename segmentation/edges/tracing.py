@@ -11,6 +11,7 @@ import numpy as np
 from segmentation import pretrained
 from segmentation.edges.strips import ACROSS, OVERLAP, OWN, ROUND, Guides, Pass, as_inputs
 from segmentation.geometry.patches import Array
+from segmentation.geometry.rings import as_complex, as_corners
 from segmentation.imaging.pyramid import Pyramid
 from segmentation.model_info import METADATA_KEY
 from segmentation.sessions import open_session
@@ -18,6 +19,7 @@ from segmentation.sessions import open_session
 BATCH = 16  # strips; more would leave the processor's cache
 RINGS_AT_ONCE = 64
 ENLARGEMENT = 3.0  # a coin is read this much smaller than its pass would like, to spare a decode
+PAST_FRAME_PX = 2  # a cut-off coin is traced just past the frame, and then cut straight
 PEAK = np.array([[0.5, 1, 1, 1, 0.5]], np.float32)  # the columns that count as one place
 _COLUMNS = np.arange(ACROSS, dtype=np.float32)
 
@@ -31,6 +33,7 @@ class Traces:
     sure: Array  # the probability that the edge is here
     own: Array  # the probability that it is the coin's own edge, with nothing on top
     round_odds: Array
+    in_frame: Array  # past the picture's frame, there is no edge to see
 
 
 class EdgeNetwork:
@@ -68,7 +71,9 @@ def trace(
     weights = sure**3
     moved += (1 - sure) * (_blur(moved * weights) / _blur(weights) - moved)
     own = 1 / (1 + np.exp(-places[..., OWN].clip(-30, 30)))
-    return Traces(guides.at(moved), moved, sure, own, places[..., ROUND])
+    corners = as_corners(guides.at(moved)).clip(-PAST_FRAME_PX, pyramid.extent + PAST_FRAME_PX)
+    in_frame = np.minimum(corners, pyramid.extent - corners).min(axis=2) > 0.5
+    return Traces(as_complex(corners), moved, sure, own, places[..., ROUND], in_frame)
 
 
 def _likeliest(logits: Array) -> tuple[Array, Array]:

@@ -71,7 +71,7 @@ def _features(network: EdgeNetwork, coin: CloseUp, rng: Generator) -> Array:
     traces = trace(network, pyramid, rough, sizes, COARSE)
     if np.abs(traces.moved).max() > FAR:  # as the stage would try again
         traces = trace(network, pyramid, traces.points, sizes, COARSE)
-    return fit_ellipses(traces, sizes, pyramid.extent).features
+    return fit_ellipses(traces, sizes).features
 
 
 def _store(path: Path, roundness: Array) -> None:
