@@ -28,8 +28,6 @@ class TrainSettings(BaseModel):
     """The share of photos held out for validation."""
     start: Annotated[str | None, Parameter(name="--from")] = None
     """Weights to start from: shipped, imagenet (a download) or a .keras checkpoint."""
-    blend: Path | None = None
-    """A second .keras checkpoint of the same network, whose weights are averaged with those."""
     network: Literal["mobile", "small"] = "mobile"
     """The U-Net to build, unless --from brings its own."""
 
@@ -99,7 +97,7 @@ class TrainSettings(BaseModel):
     def resolved(self) -> "TrainSettings":
         """With absolute paths, so that the run can be resumed from any folder."""
         paths: dict[str, Any] = {
-            n: p.resolve() for n in ("data", "materials", "blend") if (p := getattr(self, n))
+            n: p.resolve() for n in ("data", "materials") if (p := getattr(self, n))
         }
         if self.start and self.start not in ("shipped", "imagenet"):
             paths["start"] = str(Path(self.start).resolve())

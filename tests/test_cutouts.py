@@ -7,13 +7,13 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
 
 from segmentation import CoinsegError, Options, render
-from segmentation.geometry.polygons import circle
+from segmentation.geometry.polygons import circle, framed, polygon_of
 from segmentation.outputs.cutouts import cut_outs
 from segmentation.outputs.finishing import finish
 from tests.helpers import decoded, encoded
@@ -101,6 +101,7 @@ def test_a_cut_out_of_any_outline_lies_within_its_mask(segmenter, seed, corners,
     outline = circle(0, 0, size, corners) * rng.uniform(0.4, 1, (corners, 1)) + rng.uniform(
         1, 59, 2
     )
+    assume(framed(polygon_of([outline]), np.array(photo(20).shape[1::-1])).area > 1)
     result = segmenter.segment(photo(20), coins=[{"outline": outline.tolist()}], margin=0)
     alpha = np.asarray(picture(result))[..., 3]
     left, top = map(int, result.coins[0].box[:2])

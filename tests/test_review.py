@@ -66,9 +66,14 @@ def test_a_curator_corrects_and_accepts_and_the_folder_follows(results):
             page.fill("#filter", "銭")
             press(page, "Enter")
             shows(page, 6)
-            page.route("**/review/coins*", lambda route: route.abort(), times=1)
+            # Only the save is to fail, and not a read that happens to come first.
+            page.route(
+                "**/review/coins*",
+                lambda route: route.abort() if route.request.method == "PUT" else route.fallback(),
+            )
             press(page, "1", "Delete")
             expect(page.get_by_role("alert")).to_contain_text(f"{ODD_NAME}: Not saved")
+            page.unroute("**/review/coins*")
             button(page, "Try again").click()
             button(page, "Add coin").click()
             page.mouse.click(*on_screen(page, 110, 110))

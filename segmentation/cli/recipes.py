@@ -24,7 +24,7 @@ def combine(config: Path | None, flags: Recipe) -> Recipe:
         fields = {name.replace("-", "_"): value for name, value in stored.items()}
         if "from" in fields:
             fields["start"] = fields.pop("from")
-        for name in ("data", "materials", "start", "blend"):
+        for name in ("data", "materials", "start"):
             if fields.get(name) not in (None, "shipped", "imagenet"):
                 fields[name] = str(config.parent / str(fields[name]))
         return type(flags)(**fields | flags.model_dump(exclude_unset=True))

@@ -20,16 +20,6 @@ from segmentation.training.unet import build_unet
 
 
 def first_model(settings: TrainSettings) -> keras.Model:
-    model = _start(settings)
-    if settings.blend:
-        own, other = model.get_weights(), load_checkpoint(settings.blend).get_weights()
-        if [w.shape for w in own] != [w.shape for w in other]:
-            raise TrainingError(f"{settings.blend} is another network than the one to start from.")
-        model.set_weights([(a + b) / 2 for a, b in zip(own, other, strict=True)])
-    return model
-
-
-def _start(settings: TrainSettings) -> keras.Model:
     if settings.start not in (None, "imagenet"):
         shipped = settings.start == "shipped"
         return load_checkpoint(pretrained.WEIGHTS if shipped else Path(str(settings.start)))

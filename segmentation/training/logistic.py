@@ -8,7 +8,7 @@ NEWTON_STEPS = 40
 
 
 def fit_logistic(
-    features: Array, truth: Array, weights: Array, prior: Array, trust: float
+    features: Array, truth: Array, weights: Array, prior: Array, trust: float | Array
 ) -> Array:
     """Logistic regression that stays at `prior` until `trust` examples' worth say otherwise."""
     pull = np.diag(trust * 0.25 * np.mean(features**2, axis=0) + 1e-6)

@@ -18,7 +18,7 @@ from segmentation.imaging.pyramid import Pyramid
 from segmentation.model_info import ModelInfo
 from segmentation.training.logistic import fit_logistic
 
-TRUST = 1.0  # how many candidates' worth the default weights count for
+TRUST = 100.0  # how many candidates' worth the default weights count for
 THRESHOLDS = np.linspace(0.3, 0.7, 9)
 
 
@@ -63,8 +63,14 @@ def fit_trials(trials: list[Trial]) -> tuple[dict[str, float], float]:
     weights = np.concatenate([np.full(len(t.truth), len(t.truth) ** -0.5) for t in trials])
     weights, truth = weights * np.isfinite(truth), np.nan_to_num(truth)
     table, prior = np.column_stack([*features.values()]), np.array([*DEFAULT_WEIGHTS.values()])
-    fitted = fit_logistic(table, truth, weights, prior, TRUST).round(4).tolist()
-    scorer = dict(zip(features, fitted, strict=True))
+    # A weight that would change its sign is held, so that more evidence never lowers a score.
+    trust, is_evidence = np.full(len(prior), TRUST), np.array([name != "bias" for name in features])
+    while (
+        wrong := is_evidence * prior * (fitted := fit_logistic(table, truth, weights, prior, trust))
+        < 0
+    ).any():
+        trust[wrong] *= 1e6
+    scorer = dict(zip(features, fitted.round(4).tolist(), strict=True))
     survives = np.concatenate([np.isin(range(len(t.truth)), t.found.best) for t in trials])
     passes = score(features, scorer) > np.log(THRESHOLDS / (1 - THRESHOLDS))[:, None]
     errors = (passes != truth) @ (weights * survives)
