@@ -20,6 +20,8 @@ class TrainSettings(BaseModel):
     """A folder of faces/, backgrounds/ and no-coins/ for the synthetic scenes."""
     real_share: float = Field(0.5, gt=0, le=1)
     """The share of crops that come from --data."""
+    scan_share: float = Field(0.1, ge=0, le=1)
+    """The share of the synthetic scenes that are clean scans of plain, often odd-shaped coins."""
     decoys: bool = True
     """Put things that are not coins, and patterns, into the synthetic scenes."""
     mine: int = Field(0, ge=0)

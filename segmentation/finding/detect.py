@@ -7,15 +7,16 @@ import cv2
 import numpy as np
 
 from segmentation.finding.candidates import Candidate, View
-from segmentation.finding.instances import find_instances
+from segmentation.finding.instances import FAINT_ODDS, find_instances
 from segmentation.finding.network import Network
 from segmentation.geometry.ellipses import unlike_an_ellipse
-from segmentation.geometry.patches import Array, split_labels
+from segmentation.geometry.patches import Array, Patch, split_labels
 from segmentation.imaging.pyramid import Pyramid
 from segmentation.model_info import STRIDE, VOTE_STRIDE
 
 SMALLEST_INPUT_PX = 192  # training never shows less, so a smaller view is laid on more ground
 MOST_STRETCH = 0.15
+SPECK_PX, SPECK_SCATTER, MOST_SPECKS = (5, 12), 0.2, 4
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,21 @@ def detect(network: Network, pyramid: Pyramid, view: View) -> list[Candidate]:
     inner = [*(np.array(view.box[:2]) > 1).tolist(), *(view.box[2:] < pyramid.extent - 1).tolist()]
     (x, y), (across, down) = seen.origin.tolist(), seen.step.tolist()
     crowded, candidates = _touching(found.labels), []
-    for number, patch in split_labels(found.labels).items():
+    coins = [
+        (
+            patch,
+            found.sizes[number],
+            found.certainty[number],
+            found.scatter[number],
+            number in crowded,
+        )
+        for number, patch in split_labels(found.labels).items()
+    ]
+    for patch, size, certainty, scatter, is_crowded in coins + _specks(found.unclaimed):
         (top, bottom), (left, right) = ((part.start, part.stop) for part in patch.window)
         reaches = (left == 0, top == 0, right == width, bottom == height)
         if not any(a and b for a, b in zip(reaches, inner, strict=True)):
-            length = max(1.0, float(found.sizes[number]))
+            length = max(1.0, float(size))
             candidates.append(
                 Candidate(
                     view,
@@ -71,14 +82,28 @@ def detect(network: Network, pyramid: Pyramid, view: View) -> list[Candidate]:
                     area=patch.area * across * down,
                     fill=patch.area / (math.pi / 4 * length**2),
                     size=length / view.scale,
-                    certainty=float(found.certainty[number]),
-                    scatter=float(found.scatter[number]),
+                    certainty=float(certainty),
+                    scatter=float(scatter),
                     lumpiness=_lumpiness(patch.mask),
-                    crowded=number in crowded,
+                    crowded=is_crowded,
                     cut_off=any(reaches),
                 )
             )
     return candidates
+
+
+def _specks(odds: Array) -> list[tuple[Patch, float, float, float, bool]]:
+    """The likeliest spots that are too small to vote, in the shape of the coins that did."""
+    faint, specks = odds > FAINT_ODDS, []
+    for blob in cv2.findContours(faint.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[
+        0
+    ]:
+        left, top, width, height = cv2.boundingRect(blob)
+        if min(width, height) > 1 and max(width, height) < SPECK_PX[1]:
+            window = np.s_[top : top + height, left : left + width]
+            size, certainty = max(SPECK_PX[0], width, height), float(odds[window].max())
+            specks.append((Patch(left, top, faint[window]), size, certainty, SPECK_SCATTER, False))
+    return sorted(specks, key=lambda speck: -speck[2])[:MOST_SPECKS]
 
 
 def _lumpiness(mask: Array) -> float:

@@ -17,6 +17,7 @@ LARGE_PX = 150
 LEVEL = (1.0, 1.0)
 HOPELESS = -4.0  # log-odds
 LUMPY = 0.003  # a coin that lies almost squarely on another shows only as a lump
+PROMISING, FEWEST_TINY = 1.0, 3
 MOST_GUESSES = 4  # of the tiny places that are probably nothing
 NEW_SCALE = 1.25  # a view this much closer or further can show something new
 
@@ -52,7 +53,10 @@ def plan(
     # A coin that is too large for the overview leaves a wide trace in it, or nothing sure.
     if not (odds > SURE).any() or (in_overview > 0.75 * LARGE_PX).any():
         look(frame, DISTANT_SIDE / long_side)
-    if len(tiny := size[(in_overview < TINY_PX) & (odds > 0)]):
+    # The score of a tiny coin is low until it has been seen closely, so its pixels decide that.
+    is_promising = (odds > 0) | (column(candidates, "certainty") > PROMISING)
+    tiny = size[(in_overview < TINY_PX) & is_promising]
+    if len(tiny) >= FEWEST_TINY or (odds[in_overview < TINY_PX] > 0).any():
         look(frame, min(CROWDED_PX / float(np.median(tiny)), FINEST_SIDE / long_side))
     elif not (odds > 0).any() and (len(seen) > 1 or not (in_overview > CROWDED_PX).any()):
         look(frame, min(1, SWEEP_SIDE / long_side))
@@ -63,7 +67,9 @@ def plan(
             1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, CROWDED_PX)), 110
         )
         scales = np.minimum(widths / size, FINEST_SIDE / long_side)
-        scales = np.where(odds > -1, scales, np.minimum(scales, scale_at_hand))[unsettled]
+        scales = np.where(is_promising | (odds > -1), scales, np.minimum(scales, scale_at_hand))[
+            unsettled
+        ]
         boxes = _whole_boxes(column(candidates, "box"), size)[unsettled]
         waiting = _is_new(column(candidates, "box")[unsettled], scales, [*alike, *views])
         while waiting.any():

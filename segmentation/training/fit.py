@@ -91,7 +91,9 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
         scenes = unseen.validation(rng, min(128, VALIDATION_PIXELS // settings.crop**2 + 1))
     validation = as_batch(scenes)
     materials = Materials(rng, settings.materials, decoys=settings.decoys)
-    with closing(Crops(training, materials, settings.crop, settings.real_share)) as crops:
+    with closing(
+        Crops(training, materials, settings.crop, settings.real_share, settings.scan_share)
+    ) as crops:
         if is_begun:
             model = load_checkpoint(run / "last.keras", with_optimiser=True)
         else:

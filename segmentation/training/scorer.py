@@ -1,6 +1,7 @@
 """Fitting a model's scorer and its threshold to how that model really errs."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ from segmentation.model_info import ModelInfo
 from segmentation.training.logistic import fit_logistic
 
 TRUST = 100.0  # how many candidates' worth the default weights count for
+ENOUGH = 25_000  # candidates
 THRESHOLDS = np.linspace(0.3, 0.7, 9)
 
 
@@ -30,7 +32,13 @@ class Trial:
 
 def fit_scorer(network: Network, photos: Iterable[Scene]) -> ModelInfo:
     """The network's description, with its own scorer."""
-    trials = [t for scene in tqdm(photos, "Fitting", disable=None) if (t := try_on(network, scene))]
+    trials, seen = [], 0
+    with suppress(TooLargeError):  # a barely trained model sees coins everywhere
+        for scene in tqdm(photos, "Fitting", disable=None):
+            if trial := try_on(network, scene):
+                trials.append(trial)
+                if (seen := seen + len(trial.truth)) > ENOUGH:
+                    break
     if not trials:
         return network.info
     scorer, threshold = fit_trials(trials)
@@ -38,10 +46,7 @@ def fit_scorer(network: Network, photos: Iterable[Scene]) -> ModelInfo:
 
 
 def try_on(network: Network, scene: Scene) -> Trial | None:
-    try:
-        found = find(network, Pyramid(open_image(scene.rgb)))
-    except TooLargeError:
-        return None  # a barely trained model sees coins everywhere
+    found = find(network, Pyramid(open_image(scene.rgb)))
     areas, truth = np.bincount(scene.labels.clip(0).ravel()), []
     for candidate in found.candidates:
         pieces, holes = candidate.rings()

@@ -16,7 +16,7 @@ from segmentation.datasets.sampling.store import Store, shrink
 from segmentation.datasets.sampling.targets import make_targets
 from segmentation.datasets.synthetic.canvas import rotation, squash
 from segmentation.datasets.synthetic.materials import Materials, is_whole, pick
-from segmentation.datasets.synthetic.scenes import add_coins, draw_decoy, draw_scene
+from segmentation.datasets.synthetic.scenes import add_coins, draw_decoy, draw_scan, draw_scene
 from segmentation.datasets.synthetic.sprites import cut_out
 from segmentation.geometry.patches import Array, split_labels
 
@@ -34,10 +34,15 @@ SMALLEST_LURE_PX, MOST_LURES = 36, 2  # of one crop
 
 class Crops:
     def __init__(
-        self, photos: Sequence[LabelledPhoto], materials: Materials, side: int, real_share: float
+        self,
+        photos: Sequence[LabelledPhoto],
+        materials: Materials,
+        side: int,
+        real_share: float,
+        scan_share: float = 0,
     ) -> None:
         """Reads every photo now, so that a bad one stops the run before it trains."""
-        self._materials, self._side = materials, side
+        self._materials, self._side, self._scan_share = materials, side, scan_share
         self._real_share = real_share if photos else 0.0
         self._store = Store()
         self._photos = []
@@ -70,6 +75,10 @@ class Crops:
             is_mined = mined and rng.random() < 0.7
             rgb = pick(rng, mined) if is_mined else draw_decoy(rng, self._materials, self._side)
             return Scene(rgb, np.zeros(rgb.shape[:2], np.int32))
+        if self._scan_share and rng.random() < self._scan_share:
+            if size < 45 and rng.random() < 0.5:
+                return rescale(draw_scan(rng, self._side // 2, max(12, size / 2)), 2)
+            return draw_scan(rng, self._side, size)
         if rng.random() < ENLARGED_SHARE:
             small = draw_scene(rng, self._materials, self._side // 2, rng.uniform(13, 26))
             return rescale(small, 2)

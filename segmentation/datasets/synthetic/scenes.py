@@ -11,9 +11,12 @@ from numpy.random import Generator
 from segmentation.datasets.photo import UNKNOWN, Scene
 from segmentation.datasets.synthetic import sprites, surfaces
 from segmentation.datasets.synthetic.canvas import Canvas, Setting
+from segmentation.datasets.synthetic.faces import odd_edge
 from segmentation.datasets.synthetic.materials import Materials, pick, random_view
 from segmentation.datasets.synthetic.sprites import Sprite
-from segmentation.geometry.patches import Array
+from segmentation.datasets.synthetic.trays import draw_tray
+from segmentation.geometry.patches import Array, Patch, join_labels
+from segmentation.geometry.polygons import circle
 
 # Centre distances, as shares of the distance at which two coins just touch.
 APART, TOUCHING, OVERLAPPING, HEAPED = (1.05, 2.2), (0.98, 1.04), (0.5, 1.0), (0.25, 0.8)
@@ -75,6 +78,26 @@ def _draw_page(rng: Generator, materials: Materials, side: int, size: float) -> 
         face = pick(rng, purse)
         canvas.paste(face, centre, diameter, colour=face.colour, coin=True)
     return _without_slivers(canvas, SLIVER)
+
+
+def draw_scan(rng: Generator, side: int, size: float) -> Scene:
+    """Clean, plainly struck coins on a flatbed, of which many are square, scalloped or holed."""
+    count = min(30, round((side / size) ** 2 * rng.uniform(0.05, 0.8)) + 1)
+    odd_share, coins = rng.choice([0, 0.6, 0.6]), []
+    for middle, diameter, _ in _lay_out(rng, count, size, side, np.eye(2), rng.random() < 0.4):
+        rim, turns = (
+            circle(0, 0, diameter, 120),
+            np.arange(120) * np.pi / 60 + rng.choice([0, rng.random() * 7]),
+        )
+        rings = [rim * (odd_edge(rng, turns)[:, None] if rng.random() < odd_share else 1)]
+        if rng.random() < 0.12:
+            rings.append(circle(0, 0, diameter * rng.uniform(0.18, 0.45), rng.choice([4, 40])))
+        if middle.min() > 0 and middle.max() < side:
+            coins.append([ring + middle for ring in rings])
+    red, green, blue = surfaces.draw_surface(rng, 24)[0, 0].tolist()
+    rgb = draw_tray((side, side), coins, int(rng.integers(2**20, 2**31)), (red, green, blue))
+    labels = join_labels((Patch.from_rings(rings, (side, side)) for rings in coins), (side, side))
+    return Scene(rgb, labels.astype(np.int32))
 
 
 def draw_decoy(rng: Generator, materials: Materials, side: int) -> Array:
