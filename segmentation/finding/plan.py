@@ -18,7 +18,7 @@ LEVEL = (1.0, 1.0)
 HOPELESS = -4.0  # log-odds
 LUMPY = 0.003  # a coin that lies almost squarely on another shows only as a lump
 PROMISING, FEWEST_TINY = 1.0, 3
-MOST_GUESSES = 4  # of the tiny places that are probably nothing
+MOST_GUESSES = 2  # of the tiny places that are probably nothing
 NEW_SCALE = 1.25  # a view this much closer or further can show something new
 
 
@@ -61,7 +61,7 @@ def plan(
     elif not (odds > 0).any() and (len(seen) > 1 or not (in_overview > CROWDED_PX).any()):
         look(frame, min(1, SWEEP_SIDE / long_side))
 
-    if len(unsettled := _unsettled(candidates, odds) if candidates else ()):
+    if len(unsettled := _unsettled(candidates, odds, guess=len(seen) == 1) if candidates else ()):
         # Enlarging a small coin adds no detail past about twice its size.
         widths = np.clip(
             1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, CROWDED_PX)), 110
@@ -91,14 +91,14 @@ def _stretch_for(candidates: Sequence[Candidate], odds: Array) -> tuple[float, f
     return min(2, max(1, 1 / ratio)), min(2, max(1, ratio))
 
 
-def _unsettled(candidates: Sequence[Candidate], odds: Array) -> Array:
+def _unsettled(candidates: Sequence[Candidate], odds: Array, *, guess: bool) -> Array:
     """The indices of those that a closer look might confirm, refute or take apart."""
     seen_px, crowded = column(candidates, "seen_px"), column(candidates, "crowded") > 0
     is_lump = ~crowded & (column(candidates, "lumpiness") > LUMPY) & (seen_px > 30) & (seen_px < 80)
     ill_sized = (seen_px < np.where(crowded, CROWDED_PX, LONE_PX)) | (seen_px > LARGE_PX)
-    is_tiny = seen_px < TINY_PX
-    guesses = np.flatnonzero(is_tiny & (odds <= 0))
-    guesses = guesses[np.argsort(-column(candidates, "certainty")[guesses])[:MOST_GUESSES]]
+    is_tiny, certainty = seen_px < TINY_PX, column(candidates, "certainty")
+    guesses = np.flatnonzero(is_tiny & (odds <= 0) & (guess | (certainty > PROMISING)))
+    guesses = guesses[np.argsort(-certainty[guesses])[:MOST_GUESSES]]
     wanted = (odds > np.where(is_tiny, 0, HOPELESS)) & ((odds < SURE) | ill_sized | is_lump)
     return np.union1d(np.flatnonzero(wanted), guesses)
 
