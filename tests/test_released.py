@@ -35,3 +35,4 @@ def test_a_run_that_a_release_began_can_be_finished(path, tmp_path):
     (first,) = run.history()
     assert resume(run.folder).exists()
     assert [row["epoch"] for row in run.history()] == [0, 1] and run.history()[0] == first
+    assert run.history()[1]["learning_rate"] < 0.01 and 0 <= run.history()[1]["val_coin_f1"] <= 1

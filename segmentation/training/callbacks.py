@@ -21,7 +21,7 @@ def make_callbacks(settings: TrainSettings, run: Run, epochs_done: int) -> list[
     watch = {"monitor": settings.monitor, "mode": settings.direction}
     gain = {**watch, "min_delta": settings.min_delta}
     stateful = [WholeCheckpoint(run.folder, "best.keras", save_best_only=True, **watch)]
-    others = [keras.callbacks.CSVLogger(str(run / "history.csv"), append=True)]
+    others = [history_of(run)]
     if settings.patience:
         stateful.append(keras.callbacks.EarlyStopping(patience=settings.patience, **gain))
     if settings.schedule == "plateau":
@@ -48,6 +48,11 @@ def make_callbacks(settings: TrainSettings, run: Run, epochs_done: int) -> list[
         Memory(run, stateful, epochs_done),
         WholeCheckpoint(run.folder, "last.keras"),
     ]
+
+
+def history_of(run: Run) -> keras.callbacks.Callback:
+    """Keras's CSVLogger would append a later release's figures under an earlier one's header."""
+    return keras.callbacks.LambdaCallback(on_epoch_end=run.log)
 
 
 class WholeCheckpoint(keras.callbacks.ModelCheckpoint):

@@ -14,7 +14,7 @@ from segmentation.datasets.synthetic.materials import Materials
 from segmentation.edge_settings import EdgeSettings
 from segmentation.errors import TrainingError
 from segmentation.files import require_empty
-from segmentation.training.callbacks import WholeCheckpoint
+from segmentation.training.callbacks import WholeCheckpoint, history_of
 from segmentation.training.checkpoints import load_checkpoint
 from segmentation.training.edge_export import export_edges
 from segmentation.training.edge_network import EdgeLoss, build_edge_network, column_error
@@ -39,7 +39,6 @@ def train_edges(settings: EdgeSettings, folder: Path) -> dict[str, float]:
         rate = cosine(settings.learning_rate, settings.epochs * settings.steps_per_epoch)
         model.compile(muon(rate), EdgeLoss(), metrics=[column_error])
     done = int(model.optimizer.iterations) // settings.steps_per_epoch
-    run.forget_after(done)
     if done < settings.epochs:
         mint, materials = Mint(rng, settings.materials), Materials(rng, settings.materials, drawn=1)
         rng = np.random.default_rng([settings.seed, done])
@@ -48,10 +47,7 @@ def train_edges(settings: EdgeSettings, folder: Path) -> dict[str, float]:
             initial_epoch=done,
             epochs=settings.epochs,
             steps_per_epoch=settings.steps_per_epoch,
-            callbacks=[
-                keras.callbacks.CSVLogger(str(run / "history.csv"), append=True),
-                WholeCheckpoint(folder, "last.keras"),
-            ],
+            callbacks=[history_of(run), WholeCheckpoint(folder, "last.keras")],
             shuffle=False,
             verbose=2,
         )

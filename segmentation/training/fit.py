@@ -102,7 +102,6 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
             _check_names(model, settings, validation)
             run.begin(settings, held_out)
         done = int(model.optimizer.iterations) // settings.steps_per_epoch
-        run.forget_after(done)
         if done < settings.epochs:
             with convolving_in_bfloat16() if settings.bfloat16 else nullcontext():
                 model.fit(

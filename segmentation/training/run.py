@@ -1,6 +1,7 @@
 """The files of a run folder."""
 
 import csv
+import io
 import json
 import platform
 import tomllib
@@ -73,13 +74,16 @@ class Run:
         return [by_path[path] for path in record["validation_photos"]]
 
     def history(self) -> list[dict[str, Any]]:
-        with (self / "history.csv").open(newline="") as file:
-            return [
-                {name: float(value) for name, value in row.items()} for row in csv.DictReader(file)
-            ]
+        """Each epoch's figures, without those that were not yet logged then."""
+        if not (self / "history.csv").exists():
+            return []
+        rows = csv.DictReader((self / "history.csv").read_text("utf-8").splitlines())
+        return [{name: float(value) for name, value in row.items() if value} for row in rows]
 
-    def forget_after(self, epochs: int) -> None:
-        """Drop the history of an epoch that was logged but killed before it was saved."""
-        if (self / "history.csv").exists():
-            lines = (self / "history.csv").read_text().splitlines(keepends=True)
-            self.write("history.csv", "".join(lines[: epochs + 1]) if epochs else "")
+    def log(self, epoch: int, figures: dict[str, float]) -> None:
+        """This takes the place of an epoch that was logged, but killed before it was saved."""
+        rows = [*self.history()[:epoch], {"epoch": epoch, **dict(sorted(figures.items()))}]
+        table = csv.DictWriter(text := io.StringIO(), {name: 0 for row in rows for name in row})
+        table.writeheader()
+        table.writerows(row | {"epoch": int(row["epoch"])} for row in rows)
+        self.write("history.csv", text.getvalue())
