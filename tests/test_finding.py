@@ -10,7 +10,7 @@ from segmentation.finding.candidates import Candidate, View, find_overlaps
 from segmentation.finding.merge import merge
 from segmentation.finding.network import MAX_INPUT_SIDE
 from segmentation.finding.plan import overview, plan
-from segmentation.finding.score import DEFAULT_WEIGHTS
+from segmentation.finding.score import CHECK_WEIGHTS, DEFAULT_WEIGHTS
 from segmentation.finding.windows import plan_windows
 from segmentation.geometry.patches import Patch, join_labels
 from segmentation.geometry.polygons import circle
@@ -105,7 +105,7 @@ def test_votes_point_at_the_middle_and_give_the_size_however_a_crop_is_turned():
 
 def test_the_shipped_scorer_is_fitted_and_rises_with_the_evidence(segmenter):
     scorer = segmenter.network.info.scorer
-    assert scorer.keys() == DEFAULT_WEIGHTS.keys()
+    assert scorer.keys() == (DEFAULT_WEIGHTS | CHECK_WEIGHTS).keys()
     assert scorer["certainty"] > 0 and scorer["second_opinion"] > 0 and scorer["scatter"] < 0
 
 

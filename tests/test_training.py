@@ -6,26 +6,28 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from huggingface_hub.errors import LocalEntryNotFoundError
 
 from segmentation import Segmenter, pretrained
 from segmentation.datasets.formats import read_dataset
-from segmentation.datasets.photo import LabelledPhoto
+from segmentation.datasets.photo import LabelledPhoto, Scene
 from segmentation.datasets.sampling.crops import Crops
 from segmentation.datasets.synthetic.folders import write_scenes
 from segmentation.datasets.synthetic.materials import Materials
-from segmentation.datasets.synthetic.scenes import draw_decoy
+from segmentation.datasets.synthetic.scenes import draw_decoy, draw_scan
 from segmentation.edge_settings import EdgeSettings
 from segmentation.edges.roundness import UNFITTED
 from segmentation.edges.tracing import EdgeNetwork
 from segmentation.errors import CoinsegError, ModelError
-from segmentation.finding.score import DEFAULT_WEIGHTS
-from segmentation.geometry.patches import Patch, join_labels
+from segmentation.finding.check import SIDE, VERDICTS, verdicts
+from segmentation.finding.score import CHECK_WEIGHTS, DEFAULT_WEIGHTS
+from segmentation.geometry.patches import Patch, join_labels, split_labels
 from segmentation.geometry.polygons import circle
 from segmentation.train_settings import TrainSettings
-from segmentation.training import quantise
+from segmentation.training import checks, quantise
 from segmentation.training.checkpoints import load_checkpoint
 from segmentation.training.compare import compare
 from segmentation.training.edges import train_edges
@@ -33,6 +35,7 @@ from segmentation.training.export import check_export
 from segmentation.training.fit import resume, split_photos, train
 from segmentation.training.imagenet import load_imagenet
 from segmentation.training.run import Run
+from segmentation.training.scorer import fit_scorer
 from segmentation.training.unet import build_unet
 from tests.helpers import COINSEG, Service, coinseg, wait_until
 
@@ -109,7 +112,7 @@ def test_imagenet_fills_every_layer_of_the_encoder():
         load_imagenet(model)
     except LocalEntryNotFoundError:
         pytest.skip("huggingface.co cannot be reached")
-    assert len(encoder) == 37
+    assert len(encoder) == 38
     assert [layer.name for layer in encoder if not np.any(layer.log_gain)] == []
 
 
@@ -140,6 +143,34 @@ def test_the_edge_network_trains_exports_and_resumes(tmp_path):
     assert EdgeNetwork(model=tmp_path / "edges.onnx").roundness.shape == UNFITTED.shape
     with pytest.raises(CoinsegError, match="other settings"):
         train_edges(settings.model_copy(update={"epochs": 3}), tmp_path)
+
+
+def test_the_checking_network_trains_and_exports(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(checks, "AGREEMENT", 0.5)  # it is barely trained
+    recipe = checks.Recipe(steps=3, batch_size=8, imagenet=False, held_back_scenes=6)
+    scores = checks.train(data, None, None, recipe, tmp_path)
+    crops = np.random.default_rng(0).integers(0, 256, (2, SIDE, SIDE, 4), np.uint8)
+    assert scores and verdicts(crops, tmp_path / "checks.onnx").shape == (2, len(VERDICTS))
+
+
+def test_a_model_taught_things_that_are_not_coins_goes_without_the_check(segmenter):
+    def weights(relabel):
+        rng, scenes = np.random.default_rng(0), []
+        for _ in range(8):
+            scene = draw_scan(rng, 384, 70)
+            scenes.append(Scene(relabel(scene), scene.labels))
+        return fit_scorer(segmenter.network, scenes).scorer.keys()
+
+    def as_buttons(scene):
+        rgb = scene.rgb.copy()
+        for patch in split_labels(scene.labels).values():
+            rgb[patch.window][patch.mask] = rgb[patch.window][patch.mask].mean(axis=0)
+            middle = np.array([patch.left, patch.top]) + np.array(patch.mask.shape[::-1]) // 2
+            for hole in middle + [(-5, -5), (5, -5), (-5, 5), (5, 5)]:
+                cv2.circle(rgb, hole.tolist(), 3, (20, 20, 20), -1, cv2.LINE_AA)
+        return rgb
+
+    assert weights(lambda scene: scene.rgb) - weights(as_buttons) == CHECK_WEIGHTS.keys()
 
 
 def test_a_ctrl_c_that_a_destructor_swallows_still_stops_training():
@@ -184,7 +215,9 @@ def test_an_int8_copy_follows_its_source_at_any_size(source, data, tray, tmp_pat
     for rgb in (tray[:256, :320], tray[30:187, 41:116], tray[:200, :200][::-1, ::-1]):
         for wanted, given in zip(exact(rgb), small(rgb), strict=True):
             assert given.shape == wanted.shape
-            assert np.abs(given - wanted).mean() < 0.12 * wanted.std()
+            assert np.abs(given - wanted).mean() < 0.12 * max(
+                wanted.std(), 0.1
+            )  # votes have a fixed step
 
 
 def test_an_int8_copy_that_strays_is_not_written(data, tmp_path, monkeypatch):
@@ -276,7 +309,7 @@ def test_a_killed_run_goes_on_with_its_optimiser_and_schedule(tmp_path):
             [*COINSEG, "train", "--out", run.folder, *more],
             preexec_fn=hear_ctrl_c,  # noqa: PLW1509
         )
-        wait_until(lambda n=epochs: (run / "history.csv").exists() and len(run.history()) >= n, 180)
+        wait_until(lambda n=epochs: len(run.history()) >= n, 180)
         process.send_signal(stop)
         assert process.wait(60) != 0
     kept = run.history()[:4]

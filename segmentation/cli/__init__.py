@@ -16,6 +16,7 @@ COMMANDS = {
     "review": "Check and correct a results folder on the web page.",
     "pair": "Put both sides of each coin side by side, from two scans of one tray.",
     "train": "Train or fine-tune a model.",
+    "train-checks": "Train the network that checks what the U-Net proposes.",
     "train-edges": "Train the network that finds the true edge.",
     "train-names": "Train the network that reads a coin's face and metal.",
     "evaluate": "Score a model on labelled photos.",

@@ -10,6 +10,7 @@ import shapely
 from segmentation.geometry.patches import Array, trace
 
 IDEAL_PX = 66  # the width at which the network sees a coin best
+TINY_PX = 16  # a view can overlook whole heaps of narrower ones
 SMALLEST_PIECE, SMALLEST_HOLE = 0.06, 0.003  # of the largest piece's area
 GRID = 16  # samples across a mask, where two are compared
 
@@ -37,6 +38,9 @@ class Candidate:
     lumpiness: float  # 0 for an ellipse
     crowded: bool  # it touches another
     cut_off: bool  # by the picture's frame
+    # How far the check's log-odds fall short of a clear pass:
+    no_coin: float = 0  # that there is a coin here at all
+    muddled: float = 0  # that this is one coin, and all that shows of it
 
     @property
     def seen_px(self) -> float:

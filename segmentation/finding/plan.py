@@ -4,21 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segmentation.finding.candidates import IDEAL_PX, Candidate, View, column
-from segmentation.finding.score import SURE, covers
+from segmentation.finding.candidates import IDEAL_PX, TINY_PX, Candidate, View, column
+from segmentation.finding.check import CLEAR_PASS, PASSED
+from segmentation.finding.score import HOPELESS, SURE, covers
 from segmentation.finding.windows import plan_windows
 from segmentation.geometry.patches import Array
 
-OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 1024, 4800
+OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 768, 4800
 # Widths in a view.
-TINY_PX = 16  # the overview can overlook whole heaps of such coins
-LONE_PX, CROWDED_PX = 22, 36  # enough to settle a coin
-LARGE_PX = 150
+ENOUGH_PX = (38, 80, 24)  # to settle a coin that is overlapped, a lone lump, and one that touches
+SWEEP_PX, LARGE_PX = 28, 150
+FEWEST_TINY = 2
 LEVEL = (1.0, 1.0)
-HOPELESS = -4.0  # log-odds
 LUMPY = 0.003  # a coin that lies almost squarely on another shows only as a lump
-PROMISING, FEWEST_TINY = 1.0, 3
-MOST_GUESSES = 2  # of the tiny places that are probably nothing
 NEW_SCALE = 1.25  # a view this much closer or further can show something new
 
 
@@ -53,23 +51,19 @@ def plan(
     # A coin that is too large for the overview leaves a wide trace in it, or nothing sure.
     if not (odds > SURE).any() or (in_overview > 0.75 * LARGE_PX).any():
         look(frame, DISTANT_SIDE / long_side)
-    # The score of a tiny coin is low until it has been seen closely, so its pixels decide that.
-    is_promising = (odds > 0) | (column(candidates, "certainty") > PROMISING)
-    tiny = size[(in_overview < TINY_PX) & is_promising]
-    if len(tiny) >= FEWEST_TINY or (odds[in_overview < TINY_PX] > 0).any():
-        look(frame, min(CROWDED_PX / float(np.median(tiny)), FINEST_SIDE / long_side))
-    elif not (odds > 0).any() and (len(seen) > 1 or not (in_overview > CROWDED_PX).any()):
+    has_coin = (odds > 0) | (column(candidates, "no_coin") < PASSED)
+    if len(tiny := size[(in_overview < TINY_PX) & has_coin]) >= FEWEST_TINY:
+        look(frame, min(SWEEP_PX / float(np.median(tiny)), FINEST_SIDE / long_side))
+    elif not (odds > 0).any() and (len(seen) > 1 or not (in_overview > IDEAL_PX / 2).any()):
         look(frame, min(1, SWEEP_SIDE / long_side))
 
-    if len(unsettled := _unsettled(candidates, odds, guess=len(seen) == 1) if candidates else ()):
+    if len(unsettled := _unsettled(candidates, odds, has_coin)):
         # Enlarging a small coin adds no detail past about twice its size.
         widths = np.clip(
-            1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, CROWDED_PX)), 110
+            1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, IDEAL_PX / 2)), 110
         )
         scales = np.minimum(widths / size, FINEST_SIDE / long_side)
-        scales = np.where(is_promising | (odds > -1), scales, np.minimum(scales, scale_at_hand))[
-            unsettled
-        ]
+        scales = np.where(has_coin, scales, np.minimum(scales, scale_at_hand))[unsettled]
         boxes = _whole_boxes(column(candidates, "box"), size)[unsettled]
         waiting = _is_new(column(candidates, "box")[unsettled], scales, [*alike, *views])
         while waiting.any():
@@ -91,16 +85,16 @@ def _stretch_for(candidates: Sequence[Candidate], odds: Array) -> tuple[float, f
     return min(2, max(1, 1 / ratio)), min(2, max(1, ratio))
 
 
-def _unsettled(candidates: Sequence[Candidate], odds: Array, *, guess: bool) -> Array:
+def _unsettled(candidates: Sequence[Candidate], odds: Array, has_coin: Array) -> Array:
     """The indices of those that a closer look might confirm, refute or take apart."""
     seen_px, crowded = column(candidates, "seen_px"), column(candidates, "crowded") > 0
-    is_lump = ~crowded & (column(candidates, "lumpiness") > LUMPY) & (seen_px > 30) & (seen_px < 80)
-    ill_sized = (seen_px < np.where(crowded, CROWDED_PX, LONE_PX)) | (seen_px > LARGE_PX)
-    is_tiny, certainty = seen_px < TINY_PX, column(candidates, "certainty")
-    guesses = np.flatnonzero(is_tiny & (odds <= 0) & (guess | (certainty > PROMISING)))
-    guesses = guesses[np.argsort(-certainty[guesses])[:MOST_GUESSES]]
-    wanted = (odds > np.where(is_tiny, 0, HOPELESS)) & ((odds < SURE) | ill_sized | is_lump)
-    return np.union1d(np.flatnonzero(wanted), guesses)
+    is_lump = column(candidates, "lumpiness") > LUMPY
+    enough_px = np.select(
+        [is_lump & crowded, is_lump & (seen_px > 30), crowded], ENOUGH_PX, TINY_PX
+    )
+    ill_sized = (seen_px < enough_px) | (seen_px > LARGE_PX)
+    is_unsure = (odds < SURE) | (column(candidates, "muddled") > CLEAR_PASS)
+    return np.flatnonzero((has_coin | (odds > HOPELESS / 2)) & (is_unsure | ill_sized))
 
 
 def _whole_boxes(boxes: Array, size: Array) -> Array:

@@ -9,8 +9,7 @@ from segmentation.geometry.patches import Array
 
 WELL_SEEN = 2.4  # a view serves coins this many times smaller or larger than IDEAL_PX
 SMALLEST_COIN_PX, SMALLEST_COIN_SHARE = 16, 0.01  # of the long side: what the docs promise
-UNSEEN = -4.0  # the evidence of a view that had no candidate there
-SURE = 3.0
+HOPELESS, SURE = -4.0, 3.0  # log-odds
 
 # For models that were exported before scorers were fitted, and where a fit starts from.
 DEFAULT_WEIGHTS = {
@@ -19,6 +18,8 @@ DEFAULT_WEIGHTS = {
     "speck": -2.0, "close_up": 1.0, "second_opinion": 0.3, "within_another": -0.5,
     "company": 0.2, "odd_size": -2.0,
 }  # fmt: skip
+# Only a fit turns these on, since a model may have been taught things that are not coins.
+CHECK_WEIGHTS = {"no_coin": -1.0, "muddled": -0.4, "bad_company": -0.3}
 
 
 def score(features: Mapping[str, Array], weights: Mapping[str, float]) -> Array:
@@ -29,6 +30,19 @@ def describe(
     candidates: Sequence[Candidate], overlaps: Overlaps, views: Sequence[View], extent: Array
 ) -> dict[str, Array]:
     """Each feature, for all the candidates of a picture."""
+    own = own_features(candidates, extent)
+    evidence = first_odds(own).clip(HOPELESS, 2 * SURE)
+    checks = {name: column(candidates, name) for name in ("no_coin", "muddled")}
+    company = _company(column(candidates, "size"), evidence, checks["no_coin"])
+    return own | checks | _other_views(candidates, overlaps, views, evidence) | company
+
+
+def first_odds(own: Mapping[str, Array]) -> Array:
+    return score(own, {name: DEFAULT_WEIGHTS[name] for name in own})
+
+
+def own_features(candidates: Sequence[Candidate], extent: Array) -> dict[str, Array]:
+    """Those that a candidate's own view gives."""
     size, seen_px, certainty, scatter, fill, lumpiness, crowded, cut_off = (
         column(candidates, name)
         for name in (
@@ -36,7 +50,7 @@ def describe(
         )
     )  # fmt: skip
     lone = (1 - crowded) * (1 - cut_off)
-    own = {
+    return {
         "bias": np.ones(len(size)),
         "certainty": certainty,
         "scatter": np.minimum(scatter, 0.3),
@@ -49,8 +63,6 @@ def describe(
         "speck": np.log(2.5 * smallest_coin(extent) / size).clip(0),
         "close_up": (size > extent.min() / 2) * 1.0,
     }
-    evidence = score(own, {name: DEFAULT_WEIGHTS[name] for name in own}).clip(UNSEEN, 2 * SURE)
-    return own | _other_views(candidates, overlaps, views, evidence) | _company(size, evidence)
 
 
 def smallest_coin(extent: Array) -> float:
@@ -78,19 +90,25 @@ def _other_views(
         return otherwise
 
     inside = overlaps.of_one > 0.5
-    second = strongest(inside & (overlaps.of_other > 0.5), np.full(len(widths), UNSEEN))
+    second = strongest(inside & (overlaps.of_other > 0.5), np.full(len(widths), HOPELESS))
     return {
         "second_opinion": np.where(could_see.any(axis=1), second, np.maximum(second, 0) / 2),
         "within_another": strongest(inside & (overlaps.of_other < 0.5), np.zeros(len(widths))),
     }
 
 
-def _company(size: Array, evidence: Array) -> dict[str, Array]:
+def _company(size: Array, evidence: Array, no_coin: Array) -> dict[str, Array]:
     """Coins come with others of their size, and so do tablets and the stones of a game."""
     bins = np.rint(4 * np.log2(size / size.min())).astype(np.intp)
     alike = np.abs(bins[:, None] - np.arange(bins.max() + 1)) <= 2
     weights = 1 / (1 + np.exp(-evidence - 1))
-    total, count = (alike @ np.bincount(bins, w) - w for w in (weights * evidence, weights))
+    good, bad, count = (
+        alike @ np.bincount(bins, w) - w for w in (weights * evidence, weights * no_coin, weights)
+    )
     sure = size[evidence > SURE]
     oddness = np.maximum(sure.min() / size, size / sure.max()) if len(sure) else np.ones(len(size))
-    return {"company": total / (count + 0.5), "odd_size": np.log(oddness / 1.2).clip(0, 0.7)}
+    return {
+        "company": good / (count + 0.5),
+        "bad_company": bad / (count + 0.5),
+        "odd_size": np.log(oddness / 1.2).clip(0, 0.7),
+    }

@@ -1,4 +1,4 @@
-"""The find stage: a few rounds of plan, detect, score and merge."""
+"""The find stage: a few rounds of plan, detect, check, score and merge."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from segmentation.errors import TooLargeError
 from segmentation.finding.candidates import Candidate, View, find_overlaps
+from segmentation.finding.check import check
 from segmentation.finding.detect import detect
 from segmentation.finding.merge import merge
 from segmentation.finding.network import Network
@@ -45,7 +46,8 @@ def find(network: Network, pyramid: Pyramid) -> Findings:
         if not views:
             break
         for view in views:
-            candidates += [c for c in detect(network, pyramid, view) if c.size > least]
+            proposed = [c for c in detect(network, pyramid, view) if c.size > least]
+            candidates += check(pyramid, proposed)
             if len(candidates) > 4 * MAX_COINS:
                 raise TooLargeError(f"The image seems to hold over {MAX_COINS:,} coins. Split it.")
         seen += views

@@ -11,7 +11,7 @@ from segmentation.geometry.patches import Array
 from segmentation.model_info import STRIDE
 
 CONTEXT_PX = 22  # of the surroundings, on each side of a place
-TILE_OVERLAP_PX = 160  # more than the largest coin that a look is trusted with
+TILE_OVERLAP_PX = 128  # more than any coin that a view is planned for
 SMALLEST_SIDE_PX = 224  # with less context, the network doubts true coins
 CELL_PX = 8
 LOOK_COST_PX = 20_000  # a look's fixed cost, in pixels of the network's time

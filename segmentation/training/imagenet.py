@@ -24,5 +24,6 @@ def load_imagenet(model: keras.Model) -> None:
         # every kernel makes the two the same network.
         folded = kernel.transpose(2, 3, 1, 0)[::-1, ::-1] * scale
         length = np.sqrt(np.square(folded).sum(axis=(0, 1, 2))) + 1e-8
-        unit = (folded / length).reshape(layer.kernel.shape)
+        unit = np.zeros(layer.kernel.shape, np.float32)  # channels past RGB begin unheeded
+        unit.reshape(*folded.shape[:2], -1, len(bias))[:, :, : folded.shape[2]] = folded / length
         layer.set_weights([unit, np.log(length / layer.first_gain), bias])

@@ -9,7 +9,6 @@ import numpy as np
 import onnx
 import tensorflow as tf
 from keras import ops
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
 
 from segmentation.datasets.named import EURO, Example, batches, drawn_examples, read_examples
 from segmentation.errors import ModelError
@@ -22,23 +21,17 @@ from segmentation.measuring.faces import (
     standardise,
     unroll,
 )
+from segmentation.training import classifier
 from segmentation.training.export import FLOAT_TOLERANCE, convert, on_the_cpu
-from segmentation.training.imagenet import load_imagenet
-from segmentation.training.layers import Conv, Tensor
-from segmentation.training.optimiser import cosine, muon
+from segmentation.training.layers import Tensor
 from segmentation.training.unet import mobile_encoder
 
 SMOOTHING = 0.03
 
 
-class Recipe(BaseModel, extra="forbid"):
-    steps: int = Field(2000, ge=2)
-    batch_size: PositiveInt = 64
-    learning_rate: PositiveFloat = 0.002
-    seed: int = Field(0, ge=0)
-    imagenet: bool = True  # start from its weights
-    euro_prefixes: list[str] = []  # files in train/ and faces/ that show euros; the rest do not
-    hold_back: list[str] = []  # patterns of the paths that are scored, and not learned from
+class Recipe(classifier.Recipe):
+    euro_prefixes: tuple[str, ...] = ()  # the files in train/ and faces/ that show euros
+    hold_back: tuple[str, ...] = ()  # patterns of the paths that are scored, and not learned from
 
 
 def train(data: Path, recipe: Recipe, out: Path) -> dict[str, float]:
@@ -50,26 +43,11 @@ def train(data: Path, recipe: Recipe, out: Path) -> dict[str, float]:
     for example in read_examples(data, recipe.euro_prefixes):
         is_held = any(fnmatch(example.path, pattern) for pattern in recipe.hold_back)
         (held if is_held else taught).append(example)
-    model = _build()
-    if recipe.imagenet:
-        load_imagenet(model)
-    model.compile(muon(cosine(recipe.learning_rate, recipe.steps)), _loss, jit_compile=False)
-    stream = batches(rng, taught, recipe.batch_size)
-    for step in range(1, recipe.steps + 1):
-        loss = model.train_on_batch(*next(stream))
-        if step % 100 == 0:
-            print(f"Step {step} of {recipe.steps}: loss {loss:.3f}", flush=True)
-    out.mkdir(parents=True, exist_ok=True)
-    model.save_weights(out / "names.weights.h5")
+    strips, stream = keras.Input((RINGS, None, 3)), batches(rng, taught, recipe.batch_size)
+    model = classifier.with_head(strips, mobile_encoder(strips)[-1], len(LOOK_OF_CLASS))
+    classifier.teach(model, _loss, stream, recipe, out / "names.weights.h5")
     _export(model, next(stream)[0], out / "names.onnx")
     return _scores(held, out / "names.onnx") if held else {}
-
-
-def _build() -> keras.Model:
-    strips = keras.Input((RINGS, None, 3))
-    x = keras.layers.GlobalAveragePooling2D(keepdims=True)(Conv(256)(mobile_encoder(strips)[-1]))
-    x = Conv(len(LOOK_OF_CLASS), relu=False, gain=0.3)(keras.layers.Dropout(0.1)(x))
-    return keras.Model(strips, keras.layers.Flatten()(x))
 
 
 def _loss(targets: Tensor, logits: Tensor) -> Tensor:

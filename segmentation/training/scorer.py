@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from segmentation.datasets.photo import UNKNOWN, Scene
+from segmentation.datasets.photo import Scene
+from segmentation.datasets.sampling.proposals import coverage
 from segmentation.errors import TooLargeError
 from segmentation.evaluation.matching import FOUND_IOU
+from segmentation.finding.check import CLEAR_PASS
 from segmentation.finding.network import Network
-from segmentation.finding.score import DEFAULT_WEIGHTS, score
+from segmentation.finding.score import CHECK_WEIGHTS, DEFAULT_WEIGHTS, score
 from segmentation.finding.stage import Findings, find
-from segmentation.geometry.patches import Array, Patch
+from segmentation.geometry.patches import Array
 from segmentation.imaging.decoding import open_image
 from segmentation.imaging.pyramid import Pyramid
 from segmentation.model_info import ModelInfo
@@ -21,6 +23,7 @@ from segmentation.training.logistic import fit_logistic
 
 TRUST = 100.0  # how many candidates' worth the default weights count for
 ENOUGH = 25_000  # candidates
+MOST_MISJUDGED = 0.1  # of the photos: past this, the model's "coins" are not what the check knows
 THRESHOLDS = np.linspace(0.3, 0.7, 9)
 
 
@@ -49,25 +52,19 @@ def try_on(network: Network, scene: Scene) -> Trial | None:
     found = find(network, Pyramid(open_image(scene.rgb)))
     areas, truth = np.bincount(scene.labels.clip(0).ravel()), []
     for candidate in found.candidates:
-        pieces, holes = candidate.rings()
-        patch = Patch.from_rings(pieces + holes, scene.labels.shape)
-        under = scene.labels[patch.window][patch.mask]
-        shared = np.bincount(under[under > 0], minlength=len(areas))
-        is_coin = (shared > FOUND_IOU * (areas + under.size - shared)).any()
-        truth.append(np.nan if (under == UNKNOWN).sum() > under.size / 2 else is_coin)
+        ious, _, unlabelled = coverage(candidate, scene.labels, areas)
+        truth.append(np.nan if unlabelled > 0.5 else ious.max() > FOUND_IOU)
     return Trial(found, np.array(truth, np.float64)) if truth else None
 
 
 def fit_trials(trials: list[Trial]) -> tuple[dict[str, float], float]:
-    features = {
-        name: np.concatenate([trial.found.features[name] for trial in trials])
-        for name in DEFAULT_WEIGHTS
-    }
+    start = DEFAULT_WEIGHTS | (CHECK_WEIGHTS if _check_knows_them(trials) else {})
+    features = {name: np.concatenate([t.found.features[name] for t in trials]) for name in start}
     truth = np.concatenate([trial.truth for trial in trials])
     # A heap's hundred coins do not tell a hundred times as much as a lone one.
     weights = np.concatenate([np.full(len(t.truth), len(t.truth) ** -0.5) for t in trials])
     weights, truth = weights * np.isfinite(truth), np.nan_to_num(truth)
-    table, prior = np.column_stack([*features.values()]), np.array([*DEFAULT_WEIGHTS.values()])
+    table, prior = np.column_stack([*features.values()]), np.array([*start.values()])
     # A weight that would change its sign is held, so that more evidence never lowers a score.
     trust, is_evidence = np.full(len(prior), TRUST), np.array([name != "bias" for name in features])
     while (
@@ -81,3 +78,10 @@ def fit_trials(trials: list[Trial]) -> tuple[dict[str, float], float]:
     errors = (passes != truth) @ (weights * survives)
     # The middle of all that do about as well, since the very best is partly chance.
     return scorer, round(float(THRESHOLDS[errors <= 1.03 * errors.min()].mean()), 3)
+
+
+def _check_knows_them(trials: list[Trial]) -> bool:
+    """Whether it passes what these photos call coins, which may be tokens, seals or buttons."""
+    coins = [trial.found.features["no_coin"][trial.truth == 1] for trial in trials]
+    misjudged = [np.median(photo) > CLEAR_PASS for photo in coins if len(photo)]
+    return bool(sum(misjudged) < MOST_MISJUDGED * len(misjudged))

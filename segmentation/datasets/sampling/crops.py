@@ -24,8 +24,8 @@ Batch = tuple[Array, dict[str, Array]]
 # Coin diameters in pixels, and how often each range is drawn. The ends serve the first look at
 # a photo, which only has to find the coins and their size.
 SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 200))
-SIZE_SHARES = (0.05, 0.18, 0.57, 0.2)
-EMPTY_SHARE = 0.2  # of the crops that are not real
+SIZE_SHARES = (0.05, 0.14, 0.63, 0.18)
+EMPTY_SHARE = 0.13  # of the crops that are not real
 PASTED_OVER_REAL_SHARE = 0.3
 ENLARGED_SHARE = 0.1  # of the synthetic crops: small coins as a close look shows them
 POOL = 384
@@ -65,9 +65,9 @@ class Crops:
     def close(self) -> None:
         self._store.close()
 
-    def scene(self, rng: Generator) -> Scene:
+    def scene(self, rng: Generator, zoom: float = 1) -> Scene:
         low, high = SIZE_RANGES[rng.choice(len(SIZE_RANGES), p=SIZE_SHARES)]
-        size = min(math.exp(rng.uniform(math.log(low), math.log(high))), 0.92 * self._side)
+        size = min(zoom * math.exp(rng.uniform(math.log(low), math.log(high))), 0.92 * self._side)
         kind, mined = rng.random(), self._materials.mined
         if kind < self._real_share:
             return self._real(rng, size, paste=rng.random() < PASTED_OVER_REAL_SHARE)

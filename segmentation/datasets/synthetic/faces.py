@@ -14,7 +14,7 @@ def draw_face(rng: Generator, *, plain: bool = False) -> Sprite:
     edge = odd_edge(rng) if rng.random() < 0.25 and not plain else np.ones_like(ANGLE)
     hole = _hole(rng) if rng.random() < 0.08 and not plain else np.zeros_like(ANGLE)
     rim = 1 - s.disc(edge * rng.uniform(0.88, 0.95))
-    relief = np.maximum.reduce([rim, _device(rng), _legend(rng), cv2.dilate(hole, np.ones((9, 9)))])
+    relief = np.maximum.reduce([rim, _device(rng), legend(rng), cv2.dilate(hole, np.ones((9, 9)))])
     colour = np.broadcast_to(s.metal(rng), (SIDE, SIDE, 3))
     if rng.random() < 0.15:
         ring, plug = s.METALS[[0, 2]][rng.permutation(2)]
@@ -145,7 +145,7 @@ def _device(rng: Generator) -> Array:
     return relief
 
 
-def _legend(rng: Generator) -> Array:
+def legend(rng: Generator) -> Array:
     strip = np.zeros((s.RADIUS, 480), np.uint8)
     cv2.putText(strip, s.letters(rng, 40), (0, 26), cv2.FONT_HERSHEY_SIMPLEX, 0.65, 255, 2)
     along, inward = (ANGLE / np.pi + 1) * 240, (1 - DISTANCE) * s.RADIUS

@@ -84,7 +84,7 @@ def draw_scan(rng: Generator, side: int, size: float) -> Scene:
     """Clean, plainly struck coins on a flatbed, of which many are square, scalloped or holed."""
     count = min(30, round((side / size) ** 2 * rng.uniform(0.05, 0.8)) + 1)
     odd_share, coins = rng.choice([0, 0.6, 0.6]), []
-    for middle, diameter, _ in _lay_out(rng, count, size, side, np.eye(2), rng.random() < 0.4):
+    for middle, diameter, _ in lay_out(rng, count, size, side, np.eye(2), rng.random() < 0.4):
         rim, turns = (
             circle(0, 0, diameter, 120),
             np.arange(120) * np.pi / 60 + rng.choice([0, rng.random() * 7]),
@@ -149,7 +149,7 @@ def add_coins(
     if lone := rng.random() < 0.22:
         count = min(count, int(rng.integers(1, 6)))
     palette = _palette(rng, scene.rgb, keep=had_coins)
-    laid = _lay_out(rng, count, size, side, canvas.setting.view, lone)
+    laid = lay_out(rng, count, size, side, canvas.setting.view, lone)
     if in_rows := not had_coins and size < side / 3 and rng.random() < 0.18:
         laid = _in_rows(rng, size, side)
     if (in_rows or lone) and not had_coins and rng.random() < 0.25 * materials.decoys:
@@ -215,7 +215,7 @@ def _in_rows(rng: Generator, size: float, side: int) -> list[tuple[Array, float,
     return [(place, float(diameter), False) for place, diameter in zip(places, sizes, strict=True)]
 
 
-def _lay_out(
+def lay_out(
     rng: Generator, count: int, size: float, side: int, view: Array, lone: bool
 ) -> list[tuple[Array, float, bool]]:
     """Each coin's centre in the picture, its diameter, and whether it leans on another."""
