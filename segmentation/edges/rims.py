@@ -31,6 +31,7 @@ class Rim:
     own: Array  # for each point, the probability that nothing lies on top of the coin there
     is_traced: bool = False
     sure: float = 0  # the mean probability that the edge is at its points
+    shift: float = 0  # the furthest that the last pass moved it, as a share of the diameter
     ellipse: Ellipses | None = None  # if the coin is round
 
     @classmethod
@@ -47,9 +48,11 @@ def follow(
         return {}
     sizes = np.array([[rim.size] for rim in rims])
     traces = trace(network, pyramid, [_untangled(rim) for rim in rims], sizes, step)
-    fits = fit_ellipses(traces, sizes)
-    is_round = fits.are_round(network.roundness)
-    is_far = (np.abs(traces.moved) * (traces.sure > UNSURE) * traces.in_frame).max(axis=1) > FAR
+    is_round = np.array([not rim.is_hole if step is COARSE else bool(rim.ellipse) for rim in rims])
+    fits = fit_ellipses(traces, sizes) if is_round.any() else None
+    if fits and step is COARSE:
+        is_round &= fits.are_round(network.roundness)
+    furthest = (np.abs(traces.moved) * (traces.sure > UNSURE) * traces.in_frame).max(axis=1)
     # At a strip's very side, the network says only that the edge is somewhere beyond.
     placed = traces.sure * (np.abs(traces.moved) < 0.95)
     sure = np.average(placed, axis=1, weights=traces.in_frame + 1e-6).tolist()
@@ -57,16 +60,16 @@ def follow(
     moved, again = {}, []
     for n, rim in enumerate(rims):
         is_metal = rim.is_hole and moved_out[n] > FAR  # glare or a dark patch, and no hole
-        rounded = is_round[n] and not rim.is_hole if step is COARSE else rim.ellipse
         moved[rim] = replace(
             rim,
             points=traces.points[n],
             own=traces.own[n],
             is_traced=True,
             sure=0 if is_metal else sure[n],
-            ellipse=fits.ellipses[n : n + 1] if rounded else None,
+            shift=furthest[n] * step.reach,
+            ellipse=fits.ellipses[n : n + 1] if fits and is_round[n] else None,
         )
-        if is_far[n] and tries > 1 and not is_metal:
+        if furthest[n] > FAR and tries > 1 and not is_metal:
             again.append(moved[rim])
     further = follow(network, pyramid, again, step, tries - 1)
     return {rim: further.get(once, once) for rim, once in moved.items()}

@@ -20,6 +20,7 @@ from segmentation.result import Region
 
 # Each finer pass, and the diameters from which it finds more: for a round coin, and for any other.
 FINER = ((FINE, 500, 60), (FINEST, np.inf, 200))
+SETTLED = 0.01  # of the diameter: if the fine pass moves no further, the finest would find nothing
 LOST = 0.25  # with a rim less sure than this, the rough outline is the better guess
 DOUBTFUL = 0.8  # about one real rim in a hundred is less sure
 MOST_GROWTH = 2.2  # in area, or the rim has run off to something else
@@ -34,7 +35,11 @@ def outline(
     rims = one_to_a_hole(follow(network, pyramid, _rims_of(rough), COARSE).values())
     for step, round_px, other_px in FINER:
         wanted = [
-            r for r in rims if r.sure > LOST and r.size > (round_px if r.ellipse else other_px)
+            rim
+            for rim in rims
+            if rim.sure > LOST
+            and rim.size > (round_px if rim.ellipse else other_px)
+            and (step is FINE or rim.shift > SETTLED)
         ]
         finer = follow(network, pyramid, wanted, step)
         rims = [finer.get(rim, rim) for rim in rims]

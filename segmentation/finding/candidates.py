@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import cv2
 import numpy as np
@@ -69,7 +70,7 @@ class Candidate:
 
 
 def column(candidates: Sequence[Candidate], name: str) -> Array:
-    return np.array([getattr(candidate, name) for candidate in candidates], np.float64)
+    return np.array([*map(attrgetter(name), candidates)], np.float64)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def check(pyramid: Pyramid, candidates: Sequence[Candidate]) -> list[Candidate]:
         if (shortfalls[batch, 0] < PASSED).all():
             break
     return [
-        replace(candidate, no_coin=no_coin, muddled=muddled)
+        replace(candidate, no_coin=no_coin, muddled=muddled) if no_coin or muddled else candidate
         for candidate, (no_coin, muddled) in zip(candidates, shortfalls.tolist(), strict=True)
     ]
 

@@ -72,15 +72,15 @@ def detect(network: Network, pyramid: Pyramid, view: View) -> list[Candidate]:
         (top, bottom), (left, right) = ((part.start, part.stop) for part in patch.window)
         reaches = (left == 0, top == 0, right == width, bottom == height)
         if not any(a and b for a, b in zip(reaches, inner, strict=True)):
-            length = max(1.0, float(size))
+            length, area = max(1.0, float(size)), patch.area
             candidates.append(
                 Candidate(
                     view,
                     box=(x + left * across, y + top * down, x + right * across, y + bottom * down),
                     mask=patch.mask,
                     is_plain=found.is_plain[patch.window] & patch.mask,
-                    area=patch.area * across * down,
-                    fill=patch.area / (math.pi / 4 * length**2),
+                    area=area * across * down,
+                    fill=area / (math.pi / 4 * length**2),
                     size=length / view.scale,
                     certainty=float(certainty),
                     scatter=float(scatter),

@@ -1,5 +1,6 @@
 """Where to look next, and how closely, given the candidates so far."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,12 +53,14 @@ def plan(
     if not (odds > SURE).any() or (in_overview > 0.75 * LARGE_PX).any():
         look(frame, DISTANT_SIDE / long_side)
     has_coin = (odds > 0) | (column(candidates, "no_coin") < PASSED)
+    sweep = 0.0
     if len(tiny := size[(in_overview < TINY_PX) & has_coin]) >= FEWEST_TINY:
-        look(frame, min(SWEEP_PX / float(np.median(tiny)), FINEST_SIDE / long_side))
+        sweep = min(SWEEP_PX / float(np.median(tiny)), FINEST_SIDE / long_side)
     elif not (odds > 0).any() and (len(seen) > 1 or not (in_overview > IDEAL_PX / 2).any()):
-        look(frame, min(1, SWEEP_SIDE / long_side))
-
-    if len(unsettled := _unsettled(candidates, odds, has_coin)):
+        sweep = min(1, SWEEP_SIDE / long_side)
+    if sweep * TINY_PX > SWEEP_PX * _swept_at(seen, extent):
+        look(frame, sweep)
+    elif len(unsettled := _unsettled(candidates, odds, has_coin)):
         # Enlarging a small coin adds no detail past about twice its size.
         widths = np.clip(
             1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, IDEAL_PX / 2)), 110
@@ -72,6 +75,14 @@ def plan(
             look(boxes[group], scale)
             waiting &= ~group
     return views
+
+
+def _swept_at(views: Sequence[View], extent: Array) -> float:
+    """The largest scale whose views add up to the whole picture."""
+    areas: dict[float, float] = defaultdict(float)
+    for view in views:
+        areas[view.scale] += float(np.subtract(view.box[2:], view.box[:2]).prod())
+    return max(scale for scale, area in areas.items() if area > 0.99 * extent.prod())
 
 
 def _stretch_for(candidates: Sequence[Candidate], odds: Array) -> tuple[float, float]:
