@@ -80,10 +80,12 @@ class TrainSettings(BaseModel):
     """The smallest change that counts as a gain."""
     restore_best: bool = True
     """Export the best epoch, not the last."""
+    keep_start: float = Field(0, ge=0, lt=1)
+    """Average this share of the --from weights into the result, which then forgets less."""
     checkpoint_name: str | None = None
     """Also keep every epoch, named like 'epoch-{epoch:03d}-{val_loss:.3f}.keras'."""
     trials: int = Field(150, ge=0)
-    """Drawn photos to fit the model's scorer on, beside up to twice as many real ones."""
+    """Drawn photos to fit the model's scorer on, beside up to as many real ones."""
     tensorboard: bool = False
     """Write TensorBoard logs into the run folder."""
 

@@ -192,6 +192,17 @@ for _ in range(600): time.sleep(0.1)
     assert done.returncode == -signal.SIGINT
 
 
+def test_the_result_can_keep_a_share_of_its_start(tmp_path):
+    start = train(TINY.changed(epochs=1), tmp_path / "first").with_name("last.keras")
+    run = train(TINY.changed(epochs=1, start=str(start), keep_start=0.25), tmp_path / "run").parent
+    before, after, averaged = (
+        load_checkpoint(path) for path in (start, run / "best.keras", run / "averaged.keras")
+    )
+    old, new, mixed = (model.get_weights()[0] for model in (before, after, averaged))
+    assert (old != new).any() and mixed == pytest.approx(0.25 * old + 0.75 * new, abs=1e-6)
+    check_export(averaged, run / "model.onnx")
+
+
 def test_a_fine_tuned_model_can_be_served(tuned, tray_png, tmp_path):
     with Service(tmp_path, "--workers", 1, "--model", tuned / "model.onnx") as service:
         assert service.post("/v1/coins", content=tray_png).json()["count"] == 6

@@ -20,6 +20,7 @@ BATCH = 16  # strips; more would leave the processor's cache
 RINGS_AT_ONCE = 64
 ENLARGEMENT = 3.0  # a coin is read this much smaller than its pass would like, to spare a decode
 PAST_FRAME_PX = 2  # a cut-off coin is traced just past the frame, and then cut straight
+OVERSHOOT_PX = 0.06  # of the pixels that it reads: its median error on held-back drawn coins
 PEAK = np.array([[0.5, 1, 1, 1, 0.5]], np.float32)  # the columns that count as one place
 _COLUMNS = np.arange(ACROSS, dtype=np.float32)
 
@@ -57,11 +58,13 @@ def trace(
     """`sizes` is (n, 1): the diameter of the coin that each ring belongs to."""
     guides = Guides.along(rings, sizes, step)
     places = np.empty((len(sizes), guides.points.shape[1] // 2, ACROSS + 2), np.float32)
+    pixels = np.empty((len(sizes), 1))
     # The smallest coin first, so that one decode serves them all.
     halvings = np.floor(np.log2(np.maximum(sizes[:, 0] / step.coin_px, 1)))
     for halving in np.unique(halvings):
         alike = np.flatnonzero(halvings == halving)
         level = pyramid.level(step.coin_px / float(np.median(sizes[alike])), ENLARGEMENT)
+        pixels[alike] = level.step
         for rows in np.split(alike, range(RINGS_AT_ONCE, len(alike), RINGS_AT_ONCE)):
             strips = guides[rows].unroll(level.rgb, complex(*level.origin), level.step)
             places[rows] = network(strips).reshape(len(rows), -1, ACROSS + 2)
@@ -70,6 +73,7 @@ def trace(
     # Where the network is unsure, its neighbours along the rim know better.
     weights = sure**3
     moved += (1 - sure) * (_blur(moved * weights) / _blur(weights) - moved)
+    moved -= OVERSHOOT_PX * pixels / np.abs(guides.across[:, :1]).clip(1)
     own = 1 / (1 + np.exp(-places[..., OWN].clip(-30, 30)))
     corners = as_corners(guides.at(moved)).clip(-PAST_FRAME_PX, pyramid.extent + PAST_FRAME_PX)
     in_frame = np.minimum(corners, pyramid.extent - corners).min(axis=2) > 0.5

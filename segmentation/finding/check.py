@@ -23,7 +23,7 @@ from segmentation.timing import stage
 
 VERDICTS = ("no coin", "one coin", "a part of one, or several")
 SIDE, BOX_PX, BATCH = 80, 54, 4
-CLEAR_PASS, WORST, FAINTEST = 3.0, 8.0, -1.0  # log-odds
+CLEAR_PASS, WORST = 3.0, 8.0  # log-odds
 PASSED = 1.2  # what a coin may fall short of a clear pass
 MOST_STRETCH = 1.8  # a box is made square up to here, which makes a tilted coin round
 
@@ -34,8 +34,7 @@ def check(pyramid: Pyramid, candidates: Sequence[Candidate]) -> list[Candidate]:
         return []
     odds = first_odds(own_features(candidates, pyramid.extent))
     # The odds of a tiny coin are low until it has been seen closely.
-    is_tiny = column(candidates, "seen_px") < TINY_PX
-    has_hope = (odds > HOPELESS) | (is_tiny & (column(candidates, "certainty") > FAINTEST))
+    has_hope = (odds > HOPELESS) | (column(candidates, "seen_px") < TINY_PX)
     shortfalls = np.outer(~has_hope, [WORST, 0])
     waiting = np.flatnonzero(has_hope)[np.argsort(odds[has_hope])]
     for batch in (waiting[at : at + BATCH] for at in range(0, len(waiting), BATCH)):

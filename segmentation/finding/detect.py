@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from segmentation.finding.candidates import Candidate, View
-from segmentation.finding.instances import FAINT_ODDS, find_instances
+from segmentation.finding.instances import Instances, find_instances
 from segmentation.finding.network import Network
 from segmentation.geometry.ellipses import unlike_an_ellipse
 from segmentation.geometry.patches import Array, Patch, split_labels
@@ -16,7 +16,7 @@ from segmentation.model_info import STRIDE, VOTE_STRIDE
 
 SMALLEST_INPUT_PX = 192  # training never shows less, so a smaller view is laid on more ground
 MOST_STRETCH = 0.15
-SPECK_PX, SPECK_SCATTER, MOST_SPECKS = (5, 12), 0.2, 4
+SPECK_PX, SPECK_ODDS, SPECK_SCATTER, MOST_SPECKS = (5, 12), -3.0, 0.2, 3
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def detect(network: Network, pyramid: Pyramid, view: View) -> list[Candidate]:
         )
         for number, patch in split_labels(found.labels).items()
     ]
-    for patch, size, certainty, scatter, is_crowded in coins + _specks(found.unclaimed):
+    for patch, size, certainty, scatter, is_crowded in coins + _specks(found):
         (top, bottom), (left, right) = ((part.start, part.stop) for part in patch.window)
         reaches = (left == 0, top == 0, right == width, bottom == height)
         if not any(a and b for a, b in zip(reaches, inner, strict=True)):
@@ -92,17 +92,15 @@ def detect(network: Network, pyramid: Pyramid, view: View) -> list[Candidate]:
     return candidates
 
 
-def _specks(odds: Array) -> list[tuple[Patch, float, float, float, bool]]:
+def _specks(found: Instances) -> list[tuple[Patch, float, float, float, bool]]:
     """The likeliest spots that are too small to vote, in the shape of the coins that did."""
-    faint, specks = odds > FAINT_ODDS, []
-    for blob in cv2.findContours(faint.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[
-        0
-    ]:
-        left, top, width, height = cv2.boundingRect(blob)
-        if min(width, height) > 1 and max(width, height) < SPECK_PX[1]:
-            window = np.s_[top : top + height, left : left + width]
-            size, certainty = max(SPECK_PX[0], width, height), float(odds[window].max())
-            specks.append((Patch(left, top, faint[window]), size, certainty, SPECK_SCATTER, False))
+    faint, specks = found.odds > SPECK_ODDS, []
+    blobs, _ = cv2.findContours(faint.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for left, top, width, height in map(cv2.boundingRect, blobs):
+        window, size = np.s_[top : top + height, left : left + width], max(width, height)
+        if min(width, height) > 1 and size < SPECK_PX[1] and not found.labels[window].any():
+            spot, certainty = Patch(left, top, faint[window]), float(found.odds[window].max())
+            specks.append((spot, max(SPECK_PX[0], size), certainty, SPECK_SCATTER, False))
     return sorted(specks, key=lambda speck: -speck[2])[:MOST_SPECKS]
 
 

@@ -25,7 +25,7 @@ SQUARE, CROSS = (cv2.getStructuringElement(k, (3, 3)) for k in (cv2.MORPH_RECT, 
 @dataclass(frozen=True)
 class Instances:
     labels: Array  # (H, W) uint8, or uint16 for more coins
-    unclaimed: Array  # (H, W) the log-odds of a coin where no label is, else FAINT_ODDS
+    odds: Array  # (H, W) the log-odds of a coin
     is_plain: Array  # (H, W) bool: where there is no sign of any border
     sizes: Array  # by label: the voted length in pixels
     scatter: Array  # by label: how far votes miss their coin's middle, as a share of its length
@@ -69,13 +69,10 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
         return np.asarray(np.bincount(owners, values * weights, count) / total)
 
     certainty = mean(np.minimum(cell_odds, 8))
-    unclaimed = np.where(labels > 0, np.float32(FAINT_ODDS), odds)
     fringe = np.flatnonzero((odds <= 0) & (labels > 0))
     labels.ravel()[fringe[certainty[labels.ravel()[fringe]] > CLEAR_ODDS]] = 0
     misses = np.sqrt((x - mean(x).take(owners)) ** 2 + (y - mean(y).take(owners)) ** 2) / sizes
-    return Instances(
-        labels, unclaimed, lead > SEED_MARGINS[1], mean(sizes), mean(misses), certainty
-    )
+    return Instances(labels, odds, lead > SEED_MARGINS[1], mean(sizes), mean(misses), certainty)
 
 
 def _at_cells(pixels: Array) -> Array:

@@ -62,11 +62,9 @@ def plan(
         look(frame, sweep)
     elif len(unsettled := _unsettled(candidates, odds, has_coin)):
         # Enlarging a small coin adds no detail past about twice its size.
-        widths = np.clip(
-            1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, IDEAL_PX / 2)), 110
-        )
+        widths = np.clip(1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, 40)), 110)
         scales = np.minimum(widths / size, FINEST_SIDE / long_side)
-        scales = np.where(has_coin, scales, np.minimum(scales, scale_at_hand))[unsettled]
+        scales = np.where(has_coin | (odds > -1), scales, scales.clip(max=scale_at_hand))[unsettled]
         boxes = _whole_boxes(column(candidates, "box"), size)[unsettled]
         waiting = _is_new(column(candidates, "box")[unsettled], scales, [*alike, *views])
         while waiting.any():

@@ -33,7 +33,11 @@ def describe(
     own = own_features(candidates, extent)
     evidence = first_odds(own).clip(HOPELESS, 2 * SURE)
     checks = {name: column(candidates, name) for name in ("no_coin", "muddled")}
-    company = _company(column(candidates, "size"), evidence, checks["no_coin"])
+    size = column(candidates, "size")
+    company = _company(size, evidence, checks["no_coin"])
+    checks["no_coin"] *= np.interp(
+        size, (SMALLEST_COIN_PX, 2 * SMALLEST_COIN_PX), (0.25, 1)
+    )  # dots
     return own | checks | _other_views(candidates, overlaps, views, evidence) | company
 
 
@@ -60,7 +64,7 @@ def own_features(candidates: Sequence[Candidate], extent: Array) -> dict[str, Ar
         "cut_off": cut_off,
         "too_small": np.log(IDEAL_PX / WELL_SEEN / seen_px).clip(0),
         "too_large": np.log(seen_px / IDEAL_PX / WELL_SEEN).clip(0),
-        "speck": np.log(2.5 * smallest_coin(extent) / size).clip(0),
+        "speck": np.log(1.5 * smallest_coin(extent) / size).clip(0),
         "close_up": (size > extent.min() / 2) * 1.0,
     }
 

@@ -16,11 +16,6 @@ from segmentation.imaging import tiffs
 from segmentation.imaging.limits import MAX_PAGES, MAX_PIXELS, MAX_SIDE
 
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000", "PPM", "BMP", "GIF")
-_SUFFIXES = (
-    "jpg jpeg jpe jfif mpo png tif tiff ptif btf webp avif heic heif hif jp2 j2k jpf jpx j2c jpc "
-    "pnm ppm pgm pbm bmp gif"
-)
-SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 TAG = ExifTags.Base
 RESOLUTION_TAGS = (TAG.XResolution, TAG.YResolution)
 TAGS = (TAG.Orientation, TAG.ResolutionUnit, *RESOLUTION_TAGS)

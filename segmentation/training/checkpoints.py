@@ -40,6 +40,15 @@ def load_checkpoint(path: Path, *, with_optimiser: bool = False) -> keras.Model:
         raise ModelError(f"{path} is no .keras checkpoint of a coinseg run: {error}") from error
 
 
+def average(checkpoint: Path, other: keras.Model, share: float, path: Path) -> Path:
+    """Write the checkpoint with a share of another model's weights."""
+    model = load_checkpoint(checkpoint, with_optimiser=True)
+    pairs = zip(model.get_weights(), other.get_weights(), strict=True)
+    model.set_weights([own + share * (theirs - own) for own, theirs in pairs])
+    model.save(path)
+    return path
+
+
 def export_checkpoint(
     checkpoint: Path, path: Path, trials: Iterable[Scene], name: str | None = None
 ) -> None:

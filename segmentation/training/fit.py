@@ -18,7 +18,12 @@ from segmentation.files import require_empty
 from segmentation.train_settings import TrainSettings
 from segmentation.training import report
 from segmentation.training.callbacks import make_callbacks
-from segmentation.training.checkpoints import export_checkpoint, first_model, load_checkpoint
+from segmentation.training.checkpoints import (
+    average,
+    export_checkpoint,
+    first_model,
+    load_checkpoint,
+)
 from segmentation.training.coins import COIN_F1, CoinScore, Mining
 from segmentation.training.losses import PixelLoss, VoteLoss, make_loss, weights_from_frequencies
 from segmentation.training.metrics import PixelScores, UserMetric
@@ -33,6 +38,8 @@ REUSE = 2
 def train(settings: TrainSettings, folder: Path, *, score: bool = True) -> Path:
     """Train into a new folder, and return the path of its ONNX model."""
     require_empty(folder, ", or add --resume to go on")
+    if settings.keep_start and settings.start in (None, "imagenet"):
+        raise TrainingError("--keep-start needs --from shipped, or from a checkpoint.")
     return _fit(settings.resolved(), Run(folder), score)
 
 
@@ -122,6 +129,8 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
                     verbose=0,
                 )
     chosen = run / ("best.keras" if settings.restore_best else "last.keras")
+    if settings.keep_start:
+        chosen = average(chosen, first_model(settings), settings.keep_start, run / "averaged.keras")
     trials = _trials(settings, photos, held_out)
     export_checkpoint(chosen, run / "model.onnx", trials)
     report.write_report(run, validation, held_out if score else [])

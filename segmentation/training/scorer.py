@@ -21,10 +21,12 @@ from segmentation.imaging.pyramid import Pyramid
 from segmentation.model_info import ModelInfo
 from segmentation.training.logistic import fit_logistic
 
-TRUST = 100.0  # how many candidates' worth the default weights count for
+# How many candidates' worth the default weights count for. Trials are drawn or were trained on, so
+# a free fit is too trusting on new photos.
+TRUST = 1500.0
 ENOUGH = 25_000  # candidates
 MOST_MISJUDGED = 0.1  # of the photos: past this, the model's "coins" are not what the check knows
-THRESHOLDS = np.linspace(0.3, 0.7, 9)
+THRESHOLDS = np.linspace(0.5, 0.7, 5)  # what is likelier not a coin is never given
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Whole photos, for fitting its scorer."""
+"""Whole photos, for fitting a model's scorer."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,12 +9,11 @@ from numpy.random import Generator
 
 from segmentation.datasets.photo import LabelledPhoto, Scene
 from segmentation.datasets.sampling.augment import Augmenter
+from segmentation.datasets.synthetic.lookalikes import draw_lookalikes
 from segmentation.datasets.synthetic.materials import (
     Materials,
-    material_files,
     pick,
     random_view,
-    read_small,
 )
 from segmentation.datasets.synthetic.scenes import (
     add_coins,
@@ -29,30 +28,26 @@ from segmentation.geometry.patches import Array
 SEED = 2**20  # apart from those of training runs
 SIDE = 640
 COIN_SHARES = (0.035, 0.6)  # of the side
-HARD_SHARE, COINLESS_SHARE, TILTED_SHARE = 0.15, 0.15, 0.2
+HARD_SHARE, COINLESS_SHARE, TILTED_SHARE = 0.15, 0.25, 0.2
 MOST_COINS = 12
 
 
 def trial_photos(
     count: int, real: Sequence[LabelledPhoto] = (), materials: Path | None = None
 ) -> Iterator[Scene]:
-    """`count` drawn photos, and up to twice as many real ones with coins and without.
+    """`count` drawn photos, and up to as many real ones with coins, and some without.
 
     Probabilities follow the mix of photos that they are fitted on. So most of these are what people
     usually bring, a few round coins on a table, and not the hard cases that training dwells on.
     """
     rng = np.random.default_rng(SEED)
     unseen, camera = Materials(rng, materials, min(100, count + 1), held_back=True), Augmenter(rng)
-    for photo in real[: 2 * count]:
+    for photo in real[:count]:
         unseen.collect(scene := photo.load())
         yield scene
-    # Those that were held back come first. The rest still show what real clutter is like.
-    coinless = (
-        [p for held in (True, False) for p in material_files(materials / "no-coins", held)]
-        if materials
-        else []
-    )
-    yield from (_coinless(read_small(path)) for path in coinless[: 2 * count])
+    # Only those that were held back, since the networks know the others by heart.
+    for rgb in unseen.negatives[:count]:
+        yield from map(_coinless, (rgb, random_view(rng, rgb, SIDE, closest=0.4)))
     for _ in range(count):
         scene = _draw(rng, unseen)
         yield Scene(camera.photograph(scene.rgb), scene.labels)
@@ -64,7 +59,8 @@ def _draw(rng: Generator, unseen: Materials) -> Scene:
     if kind < HARD_SHARE:
         return draw_scene(rng, unseen, SIDE, size)
     if kind < HARD_SHARE + COINLESS_SHARE:
-        return _coinless(cv2.resize(draw_decoy(rng, unseen, SIDE * 2 // 3), (SIDE, SIDE)))
+        draw = pick(rng, (draw_decoy, draw_lookalikes, draw_lookalikes))
+        return _coinless(cv2.resize(draw(rng, unseen, SIDE * 2 // 3), (SIDE, SIDE)))
     table = _coinless(marked_background(rng, unseen, SIDE, size, rng.integers(3)))
     if unseen.negatives and rng.random() < 0.4:
         table = _coinless(random_view(rng, pick(rng, unseen.negatives), SIDE, closest=0.6))
