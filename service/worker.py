@@ -1,5 +1,6 @@
 """What runs in a worker process: the three stages of one request."""
 
+import gc
 import signal
 import socket
 import traceback
@@ -59,6 +60,7 @@ def _load(model: Path | None, device: Device) -> "Segmenter":
     tune_process()
     segmenter = Segmenter(model, device)
     segmenter.network.warm_up()
+    gc.freeze()  # or each full collection would walk all that was imported
     return segmenter
 
 

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from segmentation.finding.candidates import IDEAL_PX, TINY_PX, Candidate, View, column
-from segmentation.finding.check import CLEAR_PASS, PASSED
+from segmentation.finding.check import PASSED
 from segmentation.finding.score import HOPELESS, SURE, covers
 from segmentation.finding.windows import plan_windows
 from segmentation.geometry.patches import Array
 
-OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 768, 4800
+OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 704, 4800
 # Widths in a view.
-ENOUGH_PX = (38, 80, 24)  # to settle a coin that is overlapped, a lone lump, and one that touches
+OVERLAPPED_PX = 38  # enough to settle a coin that is partly hidden
 SWEEP_PX, LARGE_PX = 28, 150
 FEWEST_TINY = 2
 LEVEL = (1.0, 1.0)
-LUMPY = 0.003  # a coin that lies almost squarely on another shows only as a lump
+LUMPY = 0.003  # more than a whole round coin is
 NEW_SCALE = 1.25  # a view this much closer or further can show something new
 
 
@@ -96,14 +96,12 @@ def _stretch_for(candidates: Sequence[Candidate], odds: Array) -> tuple[float, f
 
 def _unsettled(candidates: Sequence[Candidate], odds: Array, has_coin: Array) -> Array:
     """The indices of those that a closer look might confirm, refute or take apart."""
-    seen_px, crowded = column(candidates, "seen_px"), column(candidates, "crowded") > 0
-    is_lump = column(candidates, "lumpiness") > LUMPY
-    enough_px = np.select(
-        [is_lump & crowded, is_lump & (seen_px > 30), crowded], ENOUGH_PX, TINY_PX
+    seen_px, crowded, lumpiness = (
+        column(candidates, name) for name in ("seen_px", "crowded", "lumpiness")
     )
-    ill_sized = (seen_px < enough_px) | (seen_px > LARGE_PX)
-    is_unsure = (odds < SURE) | (column(candidates, "muddled") > CLEAR_PASS)
-    return np.flatnonzero((has_coin | (odds > HOPELESS / 2)) & (is_unsure | ill_sized))
+    enough_px = np.where(crowded * lumpiness > LUMPY, OVERLAPPED_PX, TINY_PX)
+    is_open = (odds < SURE) | (seen_px < enough_px) | (seen_px > LARGE_PX)
+    return np.flatnonzero(is_open & (has_coin | (odds > HOPELESS / 2)))
 
 
 def _whole_boxes(boxes: Array, size: Array) -> Array:
