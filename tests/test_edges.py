@@ -15,9 +15,14 @@ from segmentation.datasets.sampling.rims import close_ups, true_rings
 from segmentation.datasets.synthetic.flans import Mint
 from segmentation.datasets.synthetic.materials import Materials
 from segmentation.datasets.synthetic.trays import draw_tray
+from segmentation.edges.stage import outline
+from segmentation.edges.tracing import EdgeNetwork
 from segmentation.geometry.ellipses import Ellipses
 from segmentation.geometry.polygons import circle
 from segmentation.geometry.rings import as_complex, as_corners
+from segmentation.imaging.decoding import open_image
+from segmentation.imaging.pyramid import Pyramid
+from segmentation.result import Region
 from tests.helpers import SIX, encoded
 
 BLUE = (40, 70, 120)
@@ -87,6 +92,14 @@ def test_a_hole_keeps_its_shape_and_is_background(segmenter, hole):
     result = segmenter.segment(draw_tray((500, 600), [[circle(300, 250, 260), hole]], 1, BLUE))
     ((found,),) = (coin.holes for coin in result.coins)
     assert stray(found, hole) < 0.015 * 260 and result.mask[250, 300] == 0
+
+
+@pytest.mark.parametrize("share", [0.5, 0.7, 0.9])
+def test_a_false_hole_cannot_grow_to_take_its_coin(tray, share):
+    rough = [Region([circle(x, y, size)], [circle(x, y, share * size)], 1) for x, y, size in SIX]
+    regions = outline(EdgeNetwork(), Pyramid(open_image(tray)), rough)
+    areas = [shapely.Polygon(region.pieces[0], region.holes).area for region in regions]
+    assert areas == pytest.approx([np.pi / 4 * size**2 for *_, size in SIX], rel=0.02)
 
 
 def test_a_lower_coin_ends_at_the_upper_ones_edge(segmenter):

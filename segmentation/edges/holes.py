@@ -17,6 +17,7 @@ from segmentation.imaging.pyramid import Pyramid
 
 ZOOMS = (1, 0.6, 1.9)  # times a rough hole's size, which is often far off
 SURE = CONVEX = 0.9
+LARGEST = 0.3  # of the coin's area: more than a cash coin's hole, and less than a bimetallic centre
 UNLIKE_METAL = 0.35  # of how far the ground round the coin is from the metal's colour
 
 
@@ -40,6 +41,9 @@ def is_hole(pyramid: Pyramid, hole: Rim, outer: Rim) -> bool:
     hull = cv2.contourArea(cv2.convexHull(corners))
     if hole.sure < SURE or cv2.contourArea(corners) <= CONVEX * hull:
         return False
+    coin = polygon_of([as_corners(outer.points)])
+    if hull > LARGEST * coin.area or not coin.covers(polygon_of([corners])):
+        return False  # the guess has run off to a rim
     within, metal, ground = (
         _colour_along(pyramid, rim, zoom) for rim, zoom in ((hole, 0.6), (hole, 1.4), (outer, 1.15))
     )

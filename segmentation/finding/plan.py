@@ -11,10 +11,10 @@ from segmentation.finding.score import HOPELESS, SURE, covers
 from segmentation.finding.windows import plan_windows
 from segmentation.geometry.patches import Array
 
-OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 704, 4800
+OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 608, 4800
 # Widths in a view.
 OVERLAPPED_PX = 38  # enough to settle a coin that is partly hidden
-SWEEP_PX, LARGE_PX = 28, 150
+SWEEP_PX, LARGE_PX = 36, 150  # a tiny coin is narrower than its votes say
 FEWEST_TINY = 2
 LEVEL = (1.0, 1.0)
 LUMPY = 0.003  # more than a whole round coin is
@@ -56,9 +56,9 @@ def plan(
     sweep = 0.0
     if len(tiny := size[(in_overview < TINY_PX) & has_coin]) >= FEWEST_TINY:
         sweep = min(SWEEP_PX / float(np.median(tiny)), FINEST_SIDE / long_side)
-    elif not (odds > 0).any() and (len(seen) > 1 or not (in_overview > IDEAL_PX / 2).any()):
+    elif not (odds > 0).any() and (in_overview < TINY_PX).all():  # specks, or nothing at all
         sweep = min(1, SWEEP_SIDE / long_side)
-    if sweep * TINY_PX > SWEEP_PX * _swept_at(seen, extent):
+    if sweep > NEW_SCALE**2 * _swept_at(seen, extent):
         look(frame, sweep)
     elif len(unsettled := _unsettled(candidates, odds, has_coin)):
         # Enlarging a small coin adds no detail past about twice its size.

@@ -16,7 +16,7 @@ from segmentation.geometry.patches import Array
 from segmentation.imaging.limits import MAX_COINS
 from segmentation.imaging.pyramid import Pyramid
 
-ROUNDS = 3
+ROUNDS = 4
 
 
 @dataclass(frozen=True)
