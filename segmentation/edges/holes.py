@@ -31,6 +31,8 @@ def one_to_a_hole(rims: Collection[Rim]) -> list[Rim]:
     holes: dict[int, list[Rim]] = defaultdict(list)
     for hole in sorted((rim for rim in rims if rim.is_hole), key=lambda rim: -rim.sure):
         shape = polygon_of([as_corners(hole.points)])
+        if shape.convex_hull.area > LARGEST * np.pi / 4 * hole.size**2:
+            continue  # the guess has run off to a rim
         if all(shape.disjoint(polygon_of([as_corners(h.points)])) for h in holes[hole.coin]):
             holes[hole.coin].append(hole)
     return [*(rim for rim in rims if not rim.is_hole), *chain(*holes.values())]
@@ -41,9 +43,6 @@ def is_hole(pyramid: Pyramid, hole: Rim, outer: Rim) -> bool:
     hull = cv2.contourArea(cv2.convexHull(corners))
     if hole.sure < SURE or cv2.contourArea(corners) <= CONVEX * hull:
         return False
-    coin = polygon_of([as_corners(outer.points)])
-    if hull > LARGEST * coin.area or not coin.covers(polygon_of([corners])):
-        return False  # the guess has run off to a rim
     within, metal, ground = (
         _colour_along(pyramid, rim, zoom) for rim, zoom in ((hole, 0.6), (hole, 1.4), (outer, 1.15))
     )

@@ -17,6 +17,7 @@ from segmentation.model_info import STRIDE, VOTE_STRIDE
 SMALLEST_INPUT_PX = 192  # training never shows less, so a smaller view is laid on more ground
 MOST_STRETCH = 0.15
 SPECK_PX, SPECK_ODDS, SPECK_SCATTER, MOST_SPECKS = (5, 12), -3.0, 0.2, 3
+Seen = tuple[Patch, float, float, float, bool]  # its pixels, size, certainty, scatter, if crowded
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,9 @@ def detect(network: Network, pyramid: Pyramid, view: View) -> list[Candidate]:
     return candidates
 
 
-def _specks(found: Instances) -> list[tuple[Patch, float, float, float, bool]]:
+def _specks(found: Instances) -> list[Seen]:
     """The likeliest spots that are too small to vote, in the shape of the coins that did."""
-    faint, specks = found.odds > SPECK_ODDS, []
+    faint, specks = found.odds > SPECK_ODDS, list[Seen]()
     blobs, _ = cv2.findContours(faint.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     for left, top, width, height in map(cv2.boundingRect, blobs):
         window, size = np.s_[top : top + height, left : left + width], max(width, height)
