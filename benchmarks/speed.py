@@ -139,7 +139,9 @@ def main(folder: Path | None = None, /, *, rounds: int = 5, brief: bool = False)
     )
     from_the_shell(photos, rounds)
     print(
-        "\n| Mean ms | Decode | U-Net | Edges | Rest of predict | Encode |\n" + "| --- " * 6 + "|"
+        "\n| Mean ms | Decode | U-Net and check | Edges | Rest of predict | Encode |\n"
+        + "| --- " * 6
+        + "|"
     )
     for name, timings in stages.items():
         decode, again, network, edges, predict, encode = (

@@ -10,7 +10,7 @@ _seconds: ContextVar[dict[str, float]] = ContextVar("seconds")
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    """Stages may nest: `network` and `redecode` are parts of `predict`."""
+    """Stages may nest: `network`, `edges` and `redecode` are parts of `predict`."""
     began = time.perf_counter()
     try:
         yield

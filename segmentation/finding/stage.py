@@ -16,7 +16,9 @@ from segmentation.geometry.patches import Array
 from segmentation.imaging.limits import MAX_COINS
 from segmentation.imaging.pyramid import Pyramid
 
-ROUNDS = 4
+ROUNDS = (
+    4  # enough for tiny coins: an overview, a sweep to find them, one to size them, a close look
+)
 
 
 @dataclass(frozen=True)
