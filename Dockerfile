@@ -1,6 +1,6 @@
 # Targets: cpu and gpu serve, train trains. The two onnxruntimes cannot share an environment, and
 # onnxruntime-gpu and TensorFlow want different CUDA versions, hence three.
-ARG BASE=python:3.11.13-slim-bookworm
+ARG BASE=python:3.14.8-slim-bookworm
 
 FROM ${BASE} AS source
 ARG PIP_CERT

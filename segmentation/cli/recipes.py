@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from cyclopts import Parameter
 from pydantic import BaseModel, ValidationError
@@ -11,11 +11,10 @@ from segmentation.errors import OptionError
 from segmentation.options import explain
 from segmentation.train_settings import TrainSettings
 
-Recipe = TypeVar("Recipe", bound=BaseModel)
 Flags = Annotated[TrainSettings, Parameter(name="*")]
 
 
-def combine(config: Path | None, flags: Recipe) -> Recipe:
+def combine[Recipe: BaseModel](config: Path | None, flags: Recipe) -> Recipe:
     """Flags win. Paths in the file are relative to the file."""
     if config is None:
         return flags

@@ -7,14 +7,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from segmentation.errors import DatasetError
 from segmentation.geometry.patches import Shape
-
-T = TypeVar("T")
 
 
 def _as_text(value: object) -> object:
@@ -59,7 +57,7 @@ def read_lines(path: Path) -> list[str]:
         return data.decode(json.detect_encoding(data)).splitlines()
 
 
-def checked(kind: TypeAdapter[T], data: object, where: object) -> T:
+def checked[T](kind: TypeAdapter[T], data: object, where: object) -> T:
     try:
         return kind.validate_python(data)
     except ValidationError as error:

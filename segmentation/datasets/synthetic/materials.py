@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -18,14 +17,13 @@ from segmentation.files import find_images
 from segmentation.geometry.patches import Array, Patch, Shape, split_labels
 from segmentation.imaging.decoding import open_image
 
-T = TypeVar("T")
 MOST_PURSES = 700
 MOST_MINED = 600
 MOST_COINS_A_PURSE = 8
 BACKGROUND_SIDE_PX = 640
 
 
-def pick(rng: Generator, items: Sequence[T]) -> T:
+def pick[T](rng: Generator, items: Sequence[T]) -> T:
     return items[int(rng.integers(len(items)))]
 
 
