@@ -54,6 +54,10 @@ class TrainSettings(BaseModel):
     """Crops in a batch."""
     crop: int = Field(288, ge=64, multiple_of=32)
     """A crop's side in pixels. Under about 256, the network learns to lean on the padding."""
+    reuse: PositiveInt = 2
+    """How often each drawn crop is used, turned and lit anew."""
+    workers: int = Field(0, ge=0)
+    """Processes that draw the crops, to keep a GPU busy. Each takes 2 GB or so."""
     bfloat16: bool = False
     """Convolve in bfloat16: a quarter quicker on a CPU that has it, and far slower on others."""
     seed: int = Field(0, ge=0)

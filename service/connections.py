@@ -46,7 +46,7 @@ class Connection(HttpToolsProtocol):
         self._unset_keepalive_if_required()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._heard = self.loop.time()
         if self in self._waiting:
             self._waiting.move_to_end(self)

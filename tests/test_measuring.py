@@ -316,7 +316,10 @@ def test_one_command_trains_a_naming_network(tmp_path):
         (folder / "taught.png").write_bytes(encoded(crop))
         shutil.copy(folder / "taught.png", folder / "held.png")
     recipe = tmp_path / "recipe.toml"
-    recipe.write_text('steps = 2\nbatch_size = 4\nimagenet = false\nhold_back = ["*/held.png"]')
+    recipe.write_text(
+        "epochs = 1\nsteps_per_epoch = 2\nbatch_size = 4\nimagenet = false\n"
+        'hold_back = ["*/held.png"]'
+    )
     said = coinseg(
         "train-names", "--data", tmp_path / "data", "--config", recipe, "--out", tmp_path / "run"
     )

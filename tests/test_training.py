@@ -15,10 +15,10 @@ from segmentation import Segmenter, pretrained
 from segmentation.datasets.formats import read_dataset
 from segmentation.datasets.photo import LabelledPhoto, Scene
 from segmentation.datasets.sampling.crops import Crops
+from segmentation.datasets.split import split_photos
 from segmentation.datasets.synthetic.folders import write_scenes
 from segmentation.datasets.synthetic.materials import Materials
 from segmentation.datasets.synthetic.scenes import draw_decoy, draw_scan
-from segmentation.edge_settings import EdgeSettings
 from segmentation.edges.roundness import UNFITTED
 from segmentation.edges.tracing import EdgeNetwork
 from segmentation.errors import CoinsegError, ModelError
@@ -26,13 +26,14 @@ from segmentation.finding.check import SIDE, VERDICTS, verdicts
 from segmentation.finding.score import CHECK_WEIGHTS, DEFAULT_WEIGHTS
 from segmentation.geometry.patches import Patch, join_labels, split_labels
 from segmentation.geometry.polygons import circle
+from segmentation.network_settings import CheckSettings, EdgeSettings
 from segmentation.train_settings import TrainSettings
 from segmentation.training import checks, quantise
 from segmentation.training.checkpoints import load_checkpoint
 from segmentation.training.compare import compare
 from segmentation.training.edges import train_edges
 from segmentation.training.export import check_export
-from segmentation.training.fit import resume, split_photos, train
+from segmentation.training.fit import resume, train
 from segmentation.training.imagenet import load_imagenet
 from segmentation.training.run import Run
 from segmentation.training.scorer import fit_scorer
@@ -147,8 +148,10 @@ def test_the_edge_network_trains_exports_and_resumes(tmp_path):
 
 def test_the_checking_network_trains_and_exports(data, tmp_path, monkeypatch):
     monkeypatch.setattr(checks, "AGREEMENT", 0.5)  # it is barely trained
-    recipe = checks.Recipe(steps=3, batch_size=8, imagenet=False, held_back_scenes=6)
-    scores = checks.train(data, None, None, recipe, tmp_path)
+    settings = CheckSettings(
+        data=data, epochs=1, steps_per_epoch=3, batch_size=8, imagenet=False, held_back_scenes=6
+    )
+    scores = checks.train_checks(settings, tmp_path)
     crops = np.random.default_rng(0).integers(0, 256, (2, SIDE, SIDE, 4), np.uint8)
     assert scores and verdicts(crops, tmp_path / "checks.onnx").shape == (2, len(VERDICTS))
 
@@ -277,9 +280,7 @@ def test_the_unet_takes_any_size(network):
 
 def test_the_split_is_by_photo_and_by_seed(data):
     def held_out(seed):
-        return {
-            photo.path for photo in split_photos(read_dataset(data, []), TINY.changed(seed=seed))
-        }
+        return {photo.path for photo in split_photos(read_dataset(data, []), TINY.val_share, seed)}
 
     assert len(held_out(0)) == 2 and held_out(0) == held_out(0) != held_out(1)
 
@@ -290,7 +291,7 @@ def test_the_split_keeps_each_source_on_one_side(seed):
         LabelledPhoto(Path(str(n)), None, source)
         for n, source in enumerate("a" * 20 + "bbbcccddeeff")
     ]
-    held = split_photos(photos, TINY.changed(seed=seed))
+    held = split_photos(photos, TINY.val_share, seed)
     assert held and not {p.source for p in held} & {p.source for p in photos if p not in held}
 
 

@@ -23,7 +23,7 @@ def combine[Recipe: BaseModel](config: Path | None, flags: Recipe) -> Recipe:
         fields = {name.replace("-", "_"): value for name, value in stored.items()}
         if "from" in fields:
             fields["start"] = fields.pop("from")
-        for name in ("data", "materials", "start"):
+        for name in ("data", "materials", "model", "start"):
             if fields.get(name) not in (None, "shipped", "imagenet"):
                 fields[name] = str(config.parent / str(fields[name]))
         return type(flags)(**fields | flags.model_dump(exclude_unset=True))
@@ -31,3 +31,9 @@ def combine[Recipe: BaseModel](config: Path | None, flags: Recipe) -> Recipe:
         raise OptionError(f"{config}: {explain(error.errors())}") from None
     except ValueError as error:
         raise OptionError(f"{config} is not valid TOML: {error}") from None
+
+
+def report_scores(scores: dict[str, float], network: Path) -> None:
+    for name, figure in scores.items():
+        print(f"{name}: {figure:.3f}")
+    print(f"Done. To ship it, copy {network} into segmentation/pretrained.")

@@ -1,8 +1,10 @@
 from pathlib import Path
+from typing import Annotated
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
-from segmentation.cli.recipes import combine
+from segmentation.cli.recipes import combine, report_scores
+from segmentation.network_settings import CheckSettings
 
 app = App()
 
@@ -10,25 +12,18 @@ app = App()
 @app.default
 def train_checks(
     *,
-    config: Path,
     out: Path,
-    data: Path | None = None,
-    materials: Path | None = None,
-    model: Path | None = None,
+    config: Path | None = None,
+    flags: Annotated[CheckSettings, Parameter(name="*")] = CheckSettings(),
 ) -> None:
     """Train the network that checks what the U-Net proposes, leaving OUT/checks.onnx.
 
     Args:
-        config: The recipe, such as data/checks.toml.
-        out: A new folder for the run.
-        data: Labelled photos. Without them, all scenes are drawn.
-        materials: A folder of faces/, backgrounds/ and no-coins/ for the drawn scenes.
-        model: The U-Net whose proposals it learns from; by default the shipped one.
+        out: The run's folder. The same command goes on with a run that was stopped.
+        config: A TOML file of these settings; flags override it.
     """
+    settings = combine(config, flags)
     from segmentation.training import checks, process
 
     process.prepare_to_train()
-    recipe = combine(config, checks.Recipe())
-    for name, share in checks.train(data, materials, model, recipe, out).items():
-        print(f"{name}: {share:.3f}")
-    print(f"Done. To ship it, copy {out / 'checks.onnx'} into segmentation/pretrained.")
+    report_scores(checks.train_checks(settings, out), out / "checks.onnx")

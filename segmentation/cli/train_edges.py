@@ -3,8 +3,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from segmentation.cli.recipes import combine
-from segmentation.edge_settings import EdgeSettings
+from segmentation.cli.recipes import combine, report_scores
+from segmentation.network_settings import EdgeSettings
 
 app = App()
 
@@ -26,6 +26,4 @@ def train_edges(
     from segmentation.training import edges, process
 
     process.prepare_to_train()
-    for name, figure in edges.train_edges(settings, out).items():
-        print(f"{name}: {figure:.3f}")
-    print(f"Done. To ship it, copy {out / 'edges.onnx'} into segmentation/pretrained.")
+    report_scores(edges.train_edges(settings, out), out / "edges.onnx")

@@ -1,24 +1,29 @@
 from pathlib import Path
+from typing import Annotated
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
-from segmentation.cli.recipes import combine
+from segmentation.cli.recipes import combine, report_scores
+from segmentation.network_settings import NameSettings
 
 app = App()
 
 
 @app.default
-def train_names(*, data: Path, config: Path, out: Path) -> None:
+def train_names(
+    *,
+    out: Path,
+    config: Path | None = None,
+    flags: Annotated[NameSettings, Parameter(name="*")] = NameSettings(),
+) -> None:
     """Train the network that reads coins' faces and metals, leaving OUT/names.onnx.
 
     Args:
-        data: A folder with named/CURRENCY/CENTS/, and optionally train/ and faces/.
-        config: The recipe, such as data/names.toml.
-        out: A new folder for the run.
+        out: The run's folder. The same command goes on with a run that was stopped.
+        config: A TOML file of these settings; flags override it.
     """
+    settings = combine(config, flags)
     from segmentation.training import names, process
 
     process.prepare_to_train()
-    for name, share in names.train(data, combine(config, names.Recipe()), out).items():
-        print(f"{name}: {share:.3f}")
-    print(f"Done. To ship it, copy {out / 'names.onnx'} into segmentation/pretrained.")
+    report_scores(names.train_names(settings, out), out / "names.onnx")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 import cv2
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from segmentation.datasets.formats import read_dataset
+from segmentation.datasets.sampling.feed import Stream
 from segmentation.datasets.synthetic import sprites
 from segmentation.datasets.synthetic.faces import draw_face
 from segmentation.datasets.synthetic.materials import pick
@@ -31,6 +33,7 @@ from segmentation.measuring.faces import (
     unroll,
 )
 from segmentation.measuring.sizes import measure
+from segmentation.network_settings import NameSettings
 from segmentation.result import Coin, Region
 from segmentation.segmenter import Segmenter
 
@@ -57,13 +60,15 @@ class Example:
     group: str  # a denomination or a source; large groups are drawn from less often
 
 
-def read_examples(folder: Path, euro_prefixes: Sequence[str]) -> list[Example]:
-    """From named/CURRENCY/CENTS/, and from any train/ and faces/, whose values are unknown."""
+def read_examples(settings: NameSettings) -> tuple[list[Example], list[Example]]:
+    """Those to teach and those held back, from named/CURRENCY/CENTS/, train/ and faces/."""
+    if not (folder := settings.data):
+        raise DatasetError("Pass --data, a folder with named/euro/50 and the like.")
     examples = list(_named(folder))
     if missing := [c.name for i, c in enumerate(KNOWN) if all(e.group != c.name for e in examples)]:
         raise DatasetError(f"{folder / 'named/euro'} has no picture of a {missing[0]} coin.")
     for path, source, rgb, labels in _unnamed(folder):
-        classes = EURO if path.name.startswith(tuple(euro_prefixes)) else FOREIGN
+        classes = EURO if path.name.startswith(settings.euro_prefixes) else FOREIGN
         regions = [Region(patch.rings()[:1], [], 1) for patch in split_labels(labels).values()]
         coins = [
             coin
@@ -72,7 +77,8 @@ def read_examples(folder: Path, euro_prefixes: Sequence[str]) -> list[Example]:
         ]
         name = path.relative_to(folder).as_posix()
         examples += [Example(disc, classes, name, source) for disc in _discs(rgb, coins)]
-    return examples
+    held = {e.path for e in examples if any(fnmatch(e.path, each) for each in settings.hold_back)}
+    return [e for e in examples if e.path not in held], [e for e in examples if e.path in held]
 
 
 def _named(folder: Path) -> Iterator[Example]:
@@ -111,7 +117,7 @@ def _discs(rgb: Array, coins: Sequence[Coin]) -> list[Array]:
     return [cut_disc(pyramid, *each) for each in zip(discs.centres, discs.axes, strict=True)]
 
 
-def drawn_examples(rng: Generator) -> list[Example]:
+def _drawn_examples(rng: Generator) -> list[Example]:
     pyramids = (
         Pyramid(open_image(draw_face(rng, plain=True).sizes[0][..., :3].copy()))
         for _ in range(DRAWN_FACES)
@@ -120,10 +126,9 @@ def drawn_examples(rng: Generator) -> list[Example]:
     return [Example(cut_disc(pyramid, *place), None, "", "drawn") for pyramid in pyramids]
 
 
-def batches(
-    rng: Generator, examples: Sequence[Example], size: int
-) -> Iterator[tuple[Array, Array]]:
+def stream(examples: Sequence[Example], size: int, rng: Generator) -> Stream:
     """Strips, and targets (size, 2, classes): where the probability goes, or is spread evenly."""
+    examples = [*examples, *_drawn_examples(rng)]
     chances = _chances(examples)
     others = [e.disc for e in examples if e.classes is None or e.classes[FOREIGN].any()]
     while True:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import imagecodecs
@@ -24,7 +24,7 @@ class Colours:
     gamma: float | None = None  # a PNG's, which the profile then repeats
 
 
-def _made_profile(name: str, **curves: Any) -> bytes:
+def _made_profile(name: Literal["srgb", "rgb", "gray"], **curves: Any) -> bytes:
     """With a fixed date, so that equal profiles are equal bytes."""
     profile = imagecodecs.cms_profile(name, **curves)
     return profile[:24] + np.array([2000, 1, 1, 0, 0, 0], ">u2").tobytes() + profile[36:]

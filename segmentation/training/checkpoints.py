@@ -15,6 +15,7 @@ from segmentation.files import replacing
 from segmentation.finding.network import Network
 from segmentation.model_info import ModelInfo
 from segmentation.train_settings import TrainSettings
+from segmentation.training.export import export_onnx, save_model
 from segmentation.training.scorer import fit_scorer
 from segmentation.training.unet import build_unet
 
@@ -53,9 +54,6 @@ def export_checkpoint(
     checkpoint: Path, path: Path, trials: Iterable[Scene], name: str | None = None
 ) -> None:
     """The model's scorer is fitted on `trials`. A model that fails its check is never written."""
-    # Imported here, so that a machine with JAX and no TensorFlow can still train.
-    from segmentation.training.export import export_onnx, save_model  # noqa: PLC0415
-
     model = load_checkpoint(checkpoint)
     # Only the loss's settings are read, so that nothing of a user's own has to be importable.
     with zipfile.ZipFile(checkpoint) as archive:

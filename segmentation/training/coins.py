@@ -7,6 +7,7 @@ import numpy as np
 
 from segmentation.datasets.photo import Scene
 from segmentation.datasets.sampling.crops import Crops
+from segmentation.datasets.sampling.feed import Feed
 from segmentation.evaluation.matching import IOU_THRESHOLDS, match_patches
 from segmentation.finding.instances import find_instances
 from segmentation.geometry.patches import Array, split_labels
@@ -42,18 +43,20 @@ class CoinScore(keras.callbacks.Callback):
 class Mining(keras.callbacks.Callback):
     """Before each epoch, gathers coinless crops that fool the model."""
 
-    def __init__(self, crops: Crops, settings: TrainSettings, first_epoch: int) -> None:
+    def __init__(self, crops: Crops, feed: Feed, settings: TrainSettings, first_epoch: int) -> None:
         super().__init__()
-        self._crops, self._settings, self._first_epoch = crops, settings, first_epoch
+        self._crops, self._feed = crops, feed
+        self._settings, self._first_epoch = settings, first_epoch
 
     def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
         settings = self._settings
         if count := settings.mine * (FIRST_MINING if epoch == self._first_epoch else 1):
-            self._crops.mine(
+            mined = self._crops.mine(
                 np.random.default_rng([settings.seed, epoch, 1]),
                 count,
                 lambda images: _label(self.model, images, settings.batch_size, -1.5),
             )
+            self._feed.tell(mined)
 
 
 def _label(model: keras.Model, images: Array, batch_size: int, least_odds: float) -> list[Array]:

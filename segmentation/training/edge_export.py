@@ -8,7 +8,6 @@ from pathlib import Path
 import keras
 import numpy as np
 import onnx
-import tensorflow as tf
 from numpy.random import Generator
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
@@ -37,13 +36,7 @@ def export_edges(
 ) -> dict[str, float]:
     """`coins` must be of materials that were not trained on. Returns the scores on them."""
     *calibration, (inputs, targets) = islice(batches(rng, iter(coins), len(coins) // 5), 6)
-    graph = convert(
-        lambda strips, light: model({"strips": tf.cast(strips, tf.float32), "light": light}),
-        [
-            tf.TensorSpec((None, 2 * ARC, ACROSS, 3), tf.uint8, name="strips"),
-            tf.TensorSpec((None, 1, 1, 4), tf.float32, name="light"),
-        ],
-    )
+    graph = convert(model, strips=((2 * ARC, ACROSS, 3), "uint8"), light=((1, 1, 4), "float32"))
     with replacing(path) as scratch:
         onnx.save(graph, scratch)
         quant_pre_process(scratch, scratch, skip_symbolic_shape=True)

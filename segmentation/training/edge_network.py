@@ -48,8 +48,3 @@ class EdgeLoss(keras.losses.Loss):
         own = ops.binary_crossentropy(is_own, y_pred[..., OWN], from_logits=True)
         shape = ops.binary_crossentropy(ops.relu(is_round), y_pred[..., ROUND], from_logits=True)
         return ops.mean(where + own + 0.5 * shape * ops.cast(is_round >= 0, "float32"))
-
-
-@register  # type: ignore[untyped-decorator]
-def column_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    return ops.abs(ops.cast(ops.argmax(y_pred[..., :ACROSS], -1), "float32") - y_true[..., 0])

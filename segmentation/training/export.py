@@ -1,6 +1,9 @@
-"""Keras to ONNX. An export that disagrees with its source is an error."""
+"""Keras to ONNX. An export that disagrees with its source is an error.
 
-from collections.abc import Callable
+TensorFlow is imported late, so that a machine with only JAX can train.
+"""
+# ruff: noqa: PLC0415
+
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +11,6 @@ import keras
 import numpy as np
 import onnx
 import onnxruntime
-import tensorflow as tf
-import tf2onnx
 
 from segmentation.errors import ModelError
 from segmentation.geometry.patches import Array
@@ -20,20 +21,28 @@ CHECK_SIZES = ((96, 128), (157, 75))
 FLOAT_TOLERANCE = 1e-3
 
 
-def convert(function: Callable[..., Any], signature: list[tf.TensorSpec]) -> onnx.ModelProto:
-    traced = tf.function(function, input_signature=signature)
+def convert(model: keras.Model, **inputs: tuple[tuple[int | None, ...], str]) -> onnx.ModelProto:
+    """Each input is a shape, without the batch, and a type."""
+    import tensorflow as tf
+    import tf2onnx
+
+    def run(*tensors: Any) -> Any:
+        floats = {n: tf.cast(t, tf.float32) for n, t in zip(inputs, tensors, strict=True)}
+        return model(floats if len(floats) > 1 else floats.popitem()[1], training=False)
+
+    signature = [tf.TensorSpec((None, *shape), kind, n) for n, (shape, kind) in inputs.items()]
+    traced = tf.function(run, input_signature=signature)
     graph: onnx.ModelProto = tf2onnx.convert.from_function(traced, signature, opset=17)[0]
     return graph
 
 
 def on_the_cpu() -> Any:
     """For checks. Newer GPUs round to TF32, which strays further than an export may."""
-    return tf.device("/CPU:0")
+    return keras.device("cpu:0")
 
 
 def export_onnx(model: keras.Model, info: ModelInfo, path: Path) -> None:
-    signature = [tf.TensorSpec((None, None, None, 3), tf.float32, name="image")]
-    save_model(convert(lambda image: model(image, training=False), signature), info, path)
+    save_model(convert(model, image=((None, None, 3), "float32")), info, path)
     with on_the_cpu():
         check_export(model, path)
 

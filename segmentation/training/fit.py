@@ -1,8 +1,9 @@
 """One training run, from settings to RUN/model.onnx."""
 
-from collections import Counter
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -10,10 +11,12 @@ import numpy as np
 
 from segmentation.datasets.formats import read_dataset
 from segmentation.datasets.photo import LabelledPhoto, Scene
-from segmentation.datasets.sampling.crops import Batch, Crops, as_batch
+from segmentation.datasets.sampling.crops import Batch, Crops, as_batch, stream, training_crops
+from segmentation.datasets.sampling.feed import Feed, Source
 from segmentation.datasets.sampling.trials import trial_photos
+from segmentation.datasets.split import split_photos
 from segmentation.datasets.synthetic.materials import Materials
-from segmentation.errors import DatasetError, TrainingError
+from segmentation.errors import TrainingError
 from segmentation.files import require_empty
 from segmentation.train_settings import TrainSettings
 from segmentation.training import report
@@ -31,8 +34,7 @@ from segmentation.training.optimiser import learning_rate, muon
 from segmentation.training.precision import convolving_in_bfloat16
 from segmentation.training.run import Run
 
-VALIDATION_PIXELS = 4_000_000
-REUSE = 2
+VALIDATION_PIXELS = 2**22
 
 
 def train(settings: TrainSettings, folder: Path, *, score: bool = True) -> Path:
@@ -48,21 +50,6 @@ def resume(folder: Path, asked: TrainSettings | None = None, *, score: bool = Tr
     run = Run(folder)
     run.require_same(asked or TrainSettings())
     return _fit(run.settings(), run, score)
-
-
-def split_photos(photos: Sequence[LabelledPhoto], settings: TrainSettings) -> list[LabelledPhoto]:
-    """The photos to hold out, by the seed alone: whole sources, where some are small enough."""
-    if len(photos) == 1:
-        raise DatasetError("Training needs at least two photos, since one is held out.")
-    wanted = min(len(photos) - 1, max(1, round(settings.val_share * len(photos))))
-    order = np.random.default_rng(settings.seed).permutation(len(photos))
-    shuffled = [photos[index] for index in order]
-    sizes, sources, room = Counter(photo.source for photo in shuffled), set(), wanted
-    for source, size in sizes.items():
-        if size <= room:
-            sources.add(source)
-            room -= size
-    return [p for p in shuffled if p.source in sources] if room <= wanted / 2 else shuffled[:wanted]
 
 
 def trials_for(checkpoint: Path) -> Iterator[Scene]:
@@ -87,54 +74,66 @@ def _trials(
 def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
     keras.utils.set_random_seed(settings.seed)
     photos = read_dataset(settings.data, settings.categories) if settings.data else []
-    is_begun = (run / "last.keras").exists()
-    held_out = run.held_out(photos) if is_begun else split_photos(photos, settings)
-    unseen_paths = {photo.path for photo in held_out}
-    training = [photo for photo in photos if photo.path not in unseen_paths]
+    held_out = (
+        run.held_out(photos)
+        if (run / "last.keras").exists()
+        else split_photos(photos, settings.val_share, settings.seed)
+    )
     rng = np.random.default_rng(settings.seed)
     with closing(
         Crops(held_out, Materials(rng, drawn=60, decoys=settings.decoys), settings.crop, 1.0)
     ) as unseen:
-        scenes = unseen.validation(rng, min(128, VALIDATION_PIXELS // settings.crop**2 + 1))
-    validation = as_batch(scenes)
-    materials = Materials(rng, settings.materials, decoys=settings.decoys)
-    with closing(
-        Crops(training, materials, settings.crop, settings.real_share, settings.scan_share)
-    ) as crops:
-        if is_begun:
-            model = load_checkpoint(run / "last.keras", with_optimiser=True)
-        else:
-            model = first_model(settings)
-            _compile(model, settings, _loss(settings, crops))
-            _check_names(model, settings, validation)
-            run.begin(settings, held_out)
-        done = int(model.optimizer.iterations) // settings.steps_per_epoch
-        if done < settings.epochs:
-            with convolving_in_bfloat16() if settings.bfloat16 else nullcontext():
-                model.fit(
-                    crops.batches(
-                        np.random.default_rng([settings.seed, done]), settings.batch_size, REUSE
-                    ),
-                    validation_data=validation,
-                    validation_batch_size=settings.batch_size,
-                    initial_epoch=done,
-                    epochs=settings.epochs,
-                    steps_per_epoch=settings.steps_per_epoch,
-                    callbacks=[
-                        Mining(crops, settings, done),
-                        CoinScore(scenes, settings.batch_size),
-                        *make_callbacks(settings, run, done),
-                    ],
-                    shuffle=False,
-                    verbose=0,
-                )
+        scenes = unseen.validation(rng, min(128, math.ceil(VALIDATION_PIXELS / settings.crop**2)))
+    _learn(settings, run, held_out, scenes)
     chosen = run / ("best.keras" if settings.restore_best else "last.keras")
     if settings.keep_start:
         chosen = average(chosen, first_model(settings), settings.keep_start, run / "averaged.keras")
     trials = _trials(settings, photos, held_out)
     export_checkpoint(chosen, run / "model.onnx", trials)
-    report.write_report(run, validation, held_out if score else [])
+    report.write_report(run, as_batch(scenes), held_out if score else [])
     return run / "model.onnx"
+
+
+def _learn(
+    settings: TrainSettings, run: Run, held_out: Sequence[LabelledPhoto], scenes: Sequence[Scene]
+) -> None:
+    """Train for the epochs that are left."""
+    last, validation = run / "last.keras", as_batch(scenes)
+    is_begun = last.exists()
+    model = load_checkpoint(last, with_optimiser=True) if is_begun else first_model(settings)
+    done = int(model.optimizer.iterations) // settings.steps_per_epoch if is_begun else 0
+    if done == settings.epochs:
+        return
+    unseen = {photo.name for photo in held_out}
+    source: Source = (
+        partial(stream, settings, unseen)
+        if settings.workers
+        else lambda rng: crops.batches(rng, settings.batch_size, settings.reuse)
+    )
+    with (
+        closing(Feed(source, [settings.seed, done], settings.workers)) as feed,
+        closing(training_crops(settings, unseen, np.random.default_rng(settings.seed))) as crops,
+    ):
+        if not is_begun:
+            _compile(model, settings, _loss(settings, crops))
+            _check_names(model, settings, validation)
+            run.begin(settings, held_out)
+        with convolving_in_bfloat16() if settings.bfloat16 else nullcontext():
+            model.fit(
+                feed.batches(),
+                validation_data=validation,
+                validation_batch_size=settings.batch_size,
+                initial_epoch=done,
+                epochs=settings.epochs,
+                steps_per_epoch=settings.steps_per_epoch,
+                callbacks=[
+                    Mining(crops, feed, settings, done),
+                    CoinScore(scenes, settings.batch_size),
+                    *make_callbacks(settings, run, done),
+                ],
+                shuffle=False,
+                verbose=0,
+            )
 
 
 def _loss(settings: TrainSettings, crops: Crops) -> PixelLoss:
@@ -158,7 +157,7 @@ def _compile(model: keras.Model, settings: TrainSettings, loss: PixelLoss) -> No
 
 def _check_names(model: keras.Model, settings: TrainSettings, validation: Batch) -> None:
     """Catch a mistyped monitor or checkpoint name now, not after the first epoch."""
-    images, targets = keras.tree.map_structure(lambda part: part[:1], validation)
+    images, targets = keras.tree.map_structure(lambda part: part[: settings.batch_size], validation)
     names = list(model.test_on_batch(images, targets, return_dict=True))
     figures = dict.fromkeys(names + [f"val_{name}" for name in names] + [COIN_F1], 0.0)
     if settings.monitor not in figures:

@@ -1,18 +1,17 @@
 """The naming network: the U-Net's encoder, taught to tell an unrolled coin's face and metal."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 import keras
 import numpy as np
 import onnx
-import tensorflow as tf
 from keras import ops
 
-from segmentation.datasets.named import EURO, Example, batches, drawn_examples, read_examples
+from segmentation.datasets.named import EURO, Example, read_examples, stream
 from segmentation.errors import ModelError
-from segmentation.files import replacing, require_empty
+from segmentation.files import replacing
 from segmentation.geometry.patches import Array
 from segmentation.measuring.faces import (
     LOOK_OF_CLASS,
@@ -21,48 +20,46 @@ from segmentation.measuring.faces import (
     standardise,
     unroll,
 )
-from segmentation.training import classifier
+from segmentation.network_settings import NameSettings
+from segmentation.training.classifier import classifier
 from segmentation.training.export import FLOAT_TOLERANCE, convert, on_the_cpu
-from segmentation.training.layers import Tensor
+from segmentation.training.layers import Tensor, register
+from segmentation.training.teaching import teach
 from segmentation.training.unet import mobile_encoder
 
 SMOOTHING = 0.03
 
 
-class Recipe(classifier.Recipe):
-    euro_prefixes: tuple[str, ...] = ()  # the files in train/ and faces/ that show euros
-    hold_back: tuple[str, ...] = ()  # patterns of the paths that are scored, and not learned from
-
-
-def train(data: Path, recipe: Recipe, out: Path) -> dict[str, float]:
+def train_names(settings: NameSettings, out: Path) -> dict[str, float]:
     """Write names.onnx, and return its scores on what was held back."""
-    require_empty(out)
-    rng = np.random.default_rng(recipe.seed)
-    keras.utils.set_random_seed(recipe.seed)
-    taught, held = drawn_examples(rng), list[Example]()
-    for example in read_examples(data, recipe.euro_prefixes):
-        is_held = any(fnmatch(example.path, pattern) for pattern in recipe.hold_back)
-        (held if is_held else taught).append(example)
-    strips, stream = keras.Input((RINGS, None, 3)), batches(rng, taught, recipe.batch_size)
-    model = classifier.with_head(strips, mobile_encoder(strips)[-1], len(LOOK_OF_CLASS))
-    classifier.teach(model, _loss, stream, recipe, out / "names.weights.h5")
-    _export(model, next(stream)[0], out / "names.onnx")
+    taught, held = read_examples(settings)
+    source = partial(stream, taught, settings.batch_size)
+    model = teach(partial(_build, settings), NameLoss(), source, settings, out)
+    _export(model, next(source(np.random.default_rng(settings.seed)))[0], out / "names.onnx")
     return _scores(held, out / "names.onnx") if held else {}
 
 
-def _loss(targets: Tensor, logits: Tensor) -> Tensor:
+def _build(settings: NameSettings) -> keras.Model:
+    strips = keras.Input((RINGS, None, 3))
+    features = mobile_encoder(strips)[-1]
+    return classifier(strips, features, len(LOOK_OF_CLASS), imagenet=settings.imagenet)
+
+
+@register
+class NameLoss(keras.losses.Loss):
     """Cross-entropy for a coin that is any of some classes, or that could as well be each."""
-    logs, any_of, each_of = ops.log_softmax(logits), targets[:, 0], targets[:, 1]
-    within = ops.max(any_of, 1) * ops.logsumexp(logs - 30 * (1 - any_of), 1)
-    spread = ops.sum(each_of * logs, 1) / ops.maximum(ops.sum(each_of, 1), 1)
-    return -(within + spread + SMOOTHING * ops.mean(logs, 1))
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        logs, any_of, each_of = ops.log_softmax(y_pred), y_true[:, 0], y_true[:, 1]
+        within = ops.max(any_of, 1) * ops.logsumexp(logs - 30 * (1 - any_of), 1)
+        spread = ops.sum(each_of * logs, 1) / ops.maximum(ops.sum(each_of, 1), 1)
+        return -(within + spread + SMOOTHING * ops.mean(logs, 1))
 
 
 def _export(model: keras.Model, strips: Array, path: Path) -> None:
     """In float32: int8 is only a quarter faster here, and moves a sixth of the probability."""
-    signature = [tf.TensorSpec((None, RINGS, None, 3), tf.float32, name="strips")]
     with replacing(path) as scratch, on_the_cpu():
-        onnx.save(convert(lambda batch: model(batch, training=False), signature), scratch)
+        onnx.save(convert(model, strips=((RINGS, None, 3), "float32")), scratch)
         gap = np.abs(ops.softmax(model(strips)) - np.exp(class_logs(strips, scratch))).max()
         if not gap <= FLOAT_TOLERANCE:
             raise ModelError(f"The export differs from Keras by {gap:.2g}.")

@@ -7,7 +7,7 @@ import platform
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from segmentation.files import write_whole
 from segmentation.train_settings import TrainSettings
 
 FORMAT_VERSION = 1
-LIBRARIES = ("coinseg", "keras", "tensorflow", "tf2onnx", "albumentations", "numpy")
+LIBRARIES = ("coinseg", "keras", "tensorflow", "jax", "tf2onnx", "albumentations", "numpy")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Run:
     def begin(self, settings: TrainSettings, held_out: Sequence[LabelledPhoto]) -> None:
         record = {
             "format_version": FORMAT_VERSION,
-            "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+            "versions": {"python": platform.python_version()}
+            | {n: found.version for n in LIBRARIES for found in distributions(name=n)},
             "validation_photos": [photo.name for photo in held_out],
         }
         self.write(

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -10,16 +11,20 @@ from joblib import Parallel, cpu_count, delayed
 from numpy.random import Generator
 from tqdm import tqdm
 
+from segmentation.datasets.formats import read_dataset
 from segmentation.datasets.photo import LabelledPhoto, Scene, coin_size, rescale
 from segmentation.datasets.sampling.augment import Augmenter, Example
+from segmentation.datasets.sampling.feed import Stream
 from segmentation.datasets.sampling.store import Store, shrink
 from segmentation.datasets.sampling.targets import make_targets
 from segmentation.datasets.synthetic.canvas import rotation, squash
 from segmentation.datasets.synthetic.materials import Materials, is_whole, pick
 from segmentation.datasets.synthetic.scenes import add_coins, draw_decoy, draw_scan, draw_scene
-from segmentation.datasets.synthetic.sprites import cut_out
+from segmentation.datasets.synthetic.sprites import Sprite, cut_out
 from segmentation.geometry.patches import Array, split_labels
+from segmentation.train_settings import TrainSettings
 
+Mined = list[tuple[Array, list[Sprite]]]  # coinless crops that fooled a model, and what did in each
 Batch = tuple[Array, dict[str, Array]]
 # Coin diameters in pixels, and how often each range is drawn. The ends serve the first look at
 # a photo, which only has to find the coins and their size.
@@ -88,19 +93,21 @@ class Crops:
         scene = self.scene(rng)
         return scene.rgb, *make_targets(scene.labels)
 
-    def mine(self, rng: Generator, count: int, find: Callable[[Array], Sequence[Array]]) -> None:
+    def mine(self, rng: Generator, count: int, find: Callable[[Array], Sequence[Array]]) -> Mined:
         """Keep the fifth of some coinless crops in which `find` labels most, and cut that out."""
         decoys = np.stack([draw_decoy(rng, self._materials, self._side) for _ in range(count)])
         found = [
             (rgb, split_labels(labels)) for rgb, labels in zip(decoys, find(decoys), strict=True)
         ]
         found.sort(key=lambda crop: -sum(math.sqrt(lure.area) for lure in crop[1].values()))
+        mined = []
         for rgb, lures in found[: count // 5]:
-            self._materials.mined.append(rgb.copy())
             whole = [
                 lure for lure in lures.values() if is_whole(lure, rgb.shape[:2], SMALLEST_LURE_PX)
             ]
-            self._materials.lures.extend(cut_out(rgb, lure) for lure in whole[:MOST_LURES])
+            mined.append((rgb.copy(), [cut_out(rgb, lure) for lure in whole[:MOST_LURES]]))
+        self._remember(mined)
+        return mined
 
     def validation(self, rng: Generator, count: int) -> list[Scene]:
         """Unaltered crops at the sizes that coins are judged at; real ones if there are any."""
@@ -111,13 +118,20 @@ class Crops:
             for size in np.minimum(rng.uniform(*SIZE_RANGES[2], count), self._side / 2)
         ]
 
-    def batches(self, rng: Generator, size: int, reuse: int) -> Iterator[Batch]:
+    def batches(self, rng: Generator, size: int, reuse: int) -> Stream:
         """Each crop is used about `reuse` times, turned and lit anew, which spares the CPU."""
         augment = Augmenter(rng)
         pool = [self.example(rng) for _ in range(size)]
         while True:
             pool = pool[-POOL:] + [self.example(rng) for _ in range(math.ceil(size / reuse))]
-            yield stack([augment(pool[i]) for i in rng.choice(len(pool), size, replace=False)])
+            chosen = rng.choice(len(pool), size, replace=False)
+            for mined in (yield stack([augment(pool[index]) for index in chosen])) or []:
+                self._remember(mined)
+
+    def _remember(self, mined: Mined) -> None:
+        for rgb, lures in mined:
+            self._materials.mined.append(rgb)
+            self._materials.lures.extend(lures)
 
     def _real(self, rng: Generator, size: float, *, paste: bool) -> Scene:
         index = int(np.searchsorted(self._odds, rng.uniform(0, self._odds[-1])))
@@ -138,6 +152,19 @@ class Crops:
         if purse and true_size and paste:
             add_coins(rng, self._materials, scene, true_size * scale, purse)
         return scene
+
+
+def training_crops(settings: TrainSettings, held_out: Collection[str], rng: Generator) -> Crops:
+    photos = read_dataset(settings.data, settings.categories) if settings.data else []
+    taught = [photo for photo in photos if photo.name not in held_out]
+    materials = Materials(rng, settings.materials, decoys=settings.decoys)
+    return Crops(taught, materials, settings.crop, settings.real_share, settings.scan_share)
+
+
+def stream(settings: TrainSettings, held_out: Collection[str], rng: Generator) -> Stream:
+    """For a worker, which has crops of its own."""
+    with closing(training_crops(settings, held_out, rng)) as crops:
+        yield from crops.batches(rng, settings.batch_size, settings.reuse)
 
 
 def _read_ahead(photos: Sequence[LabelledPhoto]) -> Iterator[Scene]:

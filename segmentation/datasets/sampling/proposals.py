@@ -2,14 +2,18 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import count
 
 import numpy as np
 from numpy.random import Generator
 
+from segmentation.datasets.formats import read_dataset
 from segmentation.datasets.photo import UNKNOWN, Scene
 from segmentation.datasets.sampling.augment import Augmenter
 from segmentation.datasets.sampling.crops import Crops
+from segmentation.datasets.sampling.feed import Stream
+from segmentation.datasets.split import split_photos
 from segmentation.datasets.synthetic.lookalikes import draw_lookalikes
 from segmentation.datasets.synthetic.materials import Materials, pick, random_view
 from segmentation.datasets.synthetic.scenes import draw_decoy
@@ -21,10 +25,11 @@ from segmentation.finding.network import Network
 from segmentation.geometry.patches import Array, Patch
 from segmentation.imaging.decoding import open_image
 from segmentation.imaging.pyramid import Pyramid
+from segmentation.network_settings import CheckSettings
 
 SCENE_SIDE, ZOOM = 416, 1.6  # a photo has more pixels than the U-Net is shown
 VIEW_SIDES = (160, 192, 224, 288)
-COINLESS_SHARE, RELIT_SHARE = 0.45, 0.65
+REAL_SHARE, SCAN_SHARE, COINLESS_SHARE, RELIT_SHARE = 0.42, 0.1, 0.45, 0.65
 # By kind: the three verdicts, and apart from them the faint false ones, which are many and easy.
 SHARES, MOST_OF_A_SCENE = (0.35, 0.47, 0.1, 0.08), (8, 5, 2, 1)
 FAINT = 3
@@ -72,7 +77,20 @@ def scenes(rng: Generator, crops: Crops, materials: Materials) -> Iterator[Scene
         yield Scene(rgb, np.zeros(rgb.shape[:2], np.int32))
 
 
-def batches(
+def crops_for(settings: CheckSettings, materials: Materials, *, held_out: bool) -> Crops:
+    photos = read_dataset(settings.data) if settings.data else []
+    unseen = {photo.name for photo in split_photos(photos, settings.val_share, settings.seed)}
+    chosen = [photo for photo in photos if (photo.name in unseen) == held_out]
+    return Crops(chosen, materials, SCENE_SIDE, REAL_SHARE, SCAN_SHARE)
+
+
+def stream(settings: CheckSettings, rng: Generator) -> Stream:
+    network, materials = Network(settings.model, "cpu", 1), Materials(rng, settings.materials)
+    with closing(crops_for(settings, materials, held_out=False)) as crops:
+        yield from _batches(rng, network, crops, materials, settings.batch_size)
+
+
+def _batches(
     rng: Generator, network: Network, crops: Crops, materials: Materials, size: int
 ) -> Iterator[tuple[Array, Array]]:
     """Each crop is used a few times, turned and lit anew."""

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from numpy.random import Generator
 
+from segmentation.datasets.sampling.feed import Stream
 from segmentation.datasets.synthetic.closeups import CloseUp, draw_close_up
 from segmentation.datasets.synthetic.flans import RAYS, Mint, ripple
 from segmentation.datasets.synthetic.materials import Materials
@@ -23,10 +24,16 @@ from segmentation.geometry.rings import (
     signed_area,
     smooth,
 )
+from segmentation.network_settings import EdgeSettings
 
 SIZES_PX = ((20, 50), (50, 130), (130, 200), (200, 340))
 SIZE_SHARES = (0.08, 0.47, 0.3, 0.15)
 POOL = 4000
+
+
+def stream(settings: EdgeSettings, rng: Generator) -> Stream:
+    mint, materials = Mint(rng, settings.materials), Materials(rng, settings.materials, drawn=1)
+    yield from batches(rng, close_ups(rng, mint, materials), settings.batch_size)
 
 
 def close_ups(rng: Generator, mint: Mint, materials: Materials) -> Iterator[CloseUp]:
