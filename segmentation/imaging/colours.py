@@ -44,8 +44,10 @@ def stated_colours(info: Mapping[Any, Any], channels: int) -> Colours:
     points = info.get("chromaticity", ())
     points = points if len(points) == 8 and min(points) > 0 else SRGB_CHROMATICITY
     try:
-        curves = {"gamma": 1 / gamma, "whitepoint": points[:2], "primaries": points[2:]}
-        return Colours(_made_profile(space, **curves), gamma)
+        curves = {"gamma": 1 / gamma, "whitepoint": points[:2]}
+        if space == "gray":
+            return Colours(_made_profile("gray", **curves), gamma)
+        return Colours(_made_profile("rgb", **curves, primaries=points[2:]), gamma)
     except imagecodecs.CmsError:
         return Colours()
 

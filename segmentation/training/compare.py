@@ -11,6 +11,7 @@ import keras
 from pydantic import ValidationError
 
 from segmentation.datasets.formats import read_dataset
+from segmentation.datasets.split import split_photos
 from segmentation.datasets.synthetic.folders import write_scenes
 from segmentation.errors import OptionError
 from segmentation.evaluation.photos import Summary, score_photos, summarise
@@ -63,8 +64,8 @@ def compare(
 
     scores: dict[str, list[Summary]] = defaultdict(list)
     for seed, by_variant in runs.items():
-        scored_on = photos or fit.split_photos(
-            read_dataset(base.data, base.categories) if base.data else [], base.changed(seed=seed)
+        scored_on = photos or split_photos(
+            read_dataset(base.data, base.categories) if base.data else [], base.val_share, seed
         )
         segmenters = [Segmenter(run / "model.onnx", "cpu") for run in by_variant.values()]
         for variant, own in zip(by_variant, score_photos(segmenters, scored_on), strict=True):

@@ -30,10 +30,10 @@ class Run:
         return self.folder / name
 
     def begin(self, settings: TrainSettings, held_out: Sequence[LabelledPhoto]) -> None:
+        versions = {name: found.version for name in LIBRARIES for found in distributions(name=name)}
         record = {
             "format_version": FORMAT_VERSION,
-            "versions": {"python": platform.python_version()}
-            | {n: found.version for n in LIBRARIES for found in distributions(name=n)},
+            "versions": {"python": platform.python_version()} | versions,
             "validation_photos": [photo.name for photo in held_out],
         }
         self.write(

@@ -143,6 +143,10 @@ def _lay(
     )
     if cuts:
         shading *= 1 + float(rng.uniform(-1.2, 0.5)) * _soft(cut, size * rng.uniform(0.005, 0.02))
+    if flan.hole is not None and rng.random() < 0.5:  # a raised frame round the hole
+        reach = 2 * round(size * rng.uniform(0.008, 0.05)) + 1
+        frame = _soft(cv2.dilate(cut, np.ones((reach, reach))), size * 0.005)
+        shading *= np.exp(float(rng.normal(0.1, 0.3)) * frame - 2 * frame * (1 - frame))
     if rng.random() < 0.5:
         shading *= np.exp(float(rng.uniform(0, 0.3)) * sprites.noise(rng, 3, len(rgb))[window])
 
@@ -196,7 +200,11 @@ def _rim(rng: Generator, flan: Flan, lamp: float) -> Array:
             rng.normal(-0.35, 0.4) - rng.uniform(0, 0.9) * lit,
             rng.normal(0.1, 0.3) + 0.2 * ripple(rng, 4),
         ]
-    return np.asarray(np.exp(strength * np.transpose(bands) @ gains, dtype=np.float32))
+    logs = strength * np.transpose(bands) @ gains
+    if flan.is_hammered and rng.random() < 0.25:  # where a thick flan falls away into the dark
+        width = rng.uniform(0.02, 0.1) * (ripple(rng, 3) - lit + 0.2 * ripple(rng, 25))
+        logs -= rng.uniform(0.4, 1.4) * ((width - depth[:, None]) / 0.02).clip(0, 1)
+    return np.asarray(np.exp(logs, dtype=np.float32))
 
 
 def _cut_away(polygons: list[Array], shape: tuple[int, ...]) -> Array:

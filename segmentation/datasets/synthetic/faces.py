@@ -30,6 +30,8 @@ def restrike(rng: Generator, face: Sprite, other: Sprite) -> Sprite:
     rgba: Array = face.sizes[0].astype(np.float32)
     if rng.random() < 0.4:
         rgba[..., :3] = (_corroded if rng.random() < 0.4 else _boldly_struck)(rng, rgba[..., :3])
+    elif rng.random() < 0.2:
+        rgba[..., :3] = in_high_relief(rng, rgba[..., :3])
     kind = rng.random()
     if kind < 0.12:
         rgba[..., :3] = _engraved(rng, rgba[..., :3])
@@ -104,6 +106,19 @@ def _boldly_struck(rng: Generator, rgb: Array) -> Array:
     field = rng.choice([0.4, 1])  # a proof coin's mirror is dark
     raised = 1 + rng.uniform(-0.5, 0.6) / field * relief[..., None]
     return np.asarray(rgb * field * raised * s.emboss(rng, relief, rng.uniform(1, 3)))
+
+
+def in_high_relief(rng: Generator, rgb: Array) -> Array:
+    """A thick flan, domed or dished and worn smooth, whose slopes are bright or nearly black."""
+    across, down = s.X - rng.normal(0, 0.07), s.Y - rng.normal(0, 0.07)
+    die = np.hypot(across, down) + 0.03 * s.noise(rng, 5) - rng.uniform(0.55, 0.88)
+    border = np.exp(-((die / rng.uniform(0.03, 0.09)) ** 2)) * rng.normal(0, 0.8)
+    figure = s.disc(rng.uniform(0.25, 0.6) + 0.14 * s.noise(rng, 8)) * (1 + 0.4 * s.noise(rng, 13))
+    height = figure + border + rng.normal(0, 1.5) * DISTANCE**2 - 3 * DISTANCE.clip(0, 1) ** 14
+    down, across = np.gradient(cv2.GaussianBlur(height, (0, 0), rng.uniform(1.5, 3)))
+    light = np.exp(rng.uniform(2, 6) * across - rng.uniform(1, 6) * np.hypot(across, down))
+    worn = s.blend(rgb, cv2.GaussianBlur(rgb, (0, 0), 7), np.array(rng.uniform(0.2, 0.8)))
+    return np.asarray(worn * light.clip(0.12, 1.7)[..., None] * 1.15, np.float32)
 
 
 def odd_edge(rng: Generator, angles: Array = ANGLE, kind: float | None = None) -> Array:

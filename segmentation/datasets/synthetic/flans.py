@@ -1,6 +1,6 @@
 """Coins to be drawn at close range: any face can be struck on a flan of any outline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -16,6 +16,7 @@ from segmentation.geometry.rings import as_corners
 RAYS = 1024
 TURNS = np.arange(RAYS) * (2 * np.pi / RAYS)
 FACE_PX = 320
+MARGIN = sprites.SIDE // 2 - sprites.RADIUS
 ROUND_STRAY = 0.012  # of the radius: a photographed outline this near an ellipse is a struck one
 
 
@@ -36,6 +37,7 @@ class Mint:
         self._drawn = [_drawn(rng) for _ in range(20 if held_back or not folder else 120)]
         self._modern = [flan for flan in photographed if flan.is_round] or self._drawn
         self._ancient = [flan for flan in photographed if not flan.is_round]
+        self._ancient += [_thickened(rng, flan) for flan in self._ancient[::5]]
 
     def strike(self, rng: Generator, ancient: bool) -> Flan:
         if ancient:
@@ -46,9 +48,11 @@ class Mint:
             edge = (
                 _hammered(rng) if kind < 0.4 or not self._ancient else pick(rng, self._ancient).edge
             )
+            if kind > 0.7 and model.is_hammered:
+                edge = model.edge  # so that the face's shading follows its notches
             if kind < 0.15:  # cast, or milled and then worn
                 edge = 1 + (edge - 1) * (0 if kind < 0.06 else rng.uniform(0.15, 0.5))
-            cracks = tuple(_crack(rng) for _ in range(rng.choice([0, 0, 0, 1, 1, 2, 4])))
+            cracks = tuple(_crack(rng) for _ in range(rng.choice([0, 0, 0, 1, 1, 1, 2, 4])))
             is_round = kind < 0.06 and not cracks
             return Flan(model.face, edge, is_round, True, cracks, _hole(rng, 0.26))
         model = pick(rng, self._modern if rng.random() < 0.8 else self._drawn)
@@ -65,9 +69,14 @@ def ripple(rng: Generator, waves: int) -> Array:
 
 
 def _drawn(rng: Generator) -> Flan:
-    margin = sprites.SIDE // 2 - sprites.RADIUS
-    face = faces.draw_face(rng, plain=True).sizes[0][margin:-margin, margin:-margin, :3]
+    face = faces.draw_face(rng, plain=True).sizes[0][MARGIN:-MARGIN, MARGIN:-MARGIN, :3]
     return Flan(face.copy(), np.ones(RAYS), True, False)
+
+
+def _thickened(rng: Generator, flan: Flan) -> Flan:
+    face = cv2.resize(flan.face, (2 * sprites.RADIUS,) * 2, interpolation=cv2.INTER_AREA)
+    face = faces.in_high_relief(rng, np.pad(face, [(MARGIN, MARGIN)] * 2 + [(0, 0)], "edge"))
+    return replace(flan, face=cv2.convertScaleAbs(face[MARGIN:-MARGIN, MARGIN:-MARGIN]))
 
 
 def _unstruck(rgba: Array) -> Flan | None:

@@ -107,7 +107,7 @@ class Materials:
 
 
 def random_view(rng: Generator, rgb: Array, side: int, closest: float = 0.07) -> Array:
-    """A square part of a picture at a random zoom, as (side, side, 3)."""
+    """A square part of a picture at a random zoom, and sometimes in other colours."""
     span = max(1, round(min(rgb.shape[:2]) * closest ** rng.random() ** 1.5))
     top, left = (rng.integers(length - span + 1) for length in rgb.shape[:2])
     part = cv2.resize(
@@ -115,7 +115,8 @@ def random_view(rng: Generator, rgb: Array, side: int, closest: float = 0.07) ->
         (2 * side, 2 * side),
         interpolation=cv2.INTER_CUBIC,
     )
-    return cv2.resize(part, (side, side), interpolation=cv2.INTER_AREA)
+    view = cv2.resize(part, (side, side), interpolation=cv2.INTER_AREA)
+    return view.take(rng.permutation(3), axis=2) if rng.random() < 0.25 else view
 
 
 def material_files(folder: Path, held_back: bool) -> list[Path]:

@@ -41,6 +41,7 @@ def mark(rng: Generator, rgb: Array, size: float) -> None:
         _tiling,
         _doodles,
         _hatching,
+        _flowers,
     )
     kinds[rng.integers(len(kinds))](rng, rgb, size)
 
@@ -51,6 +52,15 @@ def watermark(rng: Generator, rgb: Array, size: float) -> None:
     _print(rng, marked, size / 2)
     opacity = rng.uniform(0.25, 0.7)
     cv2.addWeighted(marked, opacity, rgb, 1 - opacity, 0, rgb)
+
+
+def veil(rng: Generator, rgb: Array, size: float) -> None:
+    """The streaks of light on an album's pocket or a bag, over coins and all."""
+    cells = np.maximum(2, len(rgb) / size * np.array([rng.uniform(1, 4), 0.7])).astype(int)
+    streaks = rng.standard_normal(cells, np.float32)
+    streaks = cv2.resize(streaks, rgb.shape[:2], interpolation=cv2.INTER_CUBIC)
+    cover = (rng.uniform(0.2, 1) * (streaks - rng.uniform(0, 1))).clip(rng.uniform(0, 0.25), 0.75)
+    rgb[:] = s.blend(rgb, np.full(3, 245), cover)
 
 
 def _place(rng: Generator, rgb: Array) -> tuple[int, int]:
@@ -97,6 +107,22 @@ def _spots(rng: Generator, rgb: Array, size: float) -> None:
         length = size * rng.uniform(0.5, 1.4)
         cv2.ellipse(ink, (_place(rng, rgb), (length, length * share), turn), 255, -1, cv2.LINE_AA)
     _dye(rng, rgb, ink)
+
+
+def _flowers(rng: Generator, rgb: Array, size: float) -> None:
+    """Printed petals and leaves, in a few inks."""
+    for _ in range(rng.integers(1, 4)):
+        ink, slim = np.zeros(rgb.shape[:2], np.uint8), rng.uniform(0.3, 0.9)
+        length, petals = size * rng.uniform(0.35, 1.3), rng.choice([1, 1, 3, 5, 6])
+        for _ in range(min(40, int((len(rgb) / length) ** 2 * rng.uniform(0.2, 0.8) / petals)) + 1):
+            x, y = _place(rng, rgb)
+            for turn in rng.uniform(0, 7) + np.arange(petals) * 2 * np.pi / petals:
+                middle = x + 0.55 * length * math.cos(turn), y + 0.55 * length * math.sin(turn)
+                petal = middle, (length, length * slim), math.degrees(turn)
+                cv2.ellipse(ink, petal, 255, -1, cv2.LINE_AA)
+        if rng.random() < 0.4:  # veins, or a brush's strokes
+            ink *= np.abs(s.noise(rng, min(len(rgb), int(6 * len(rgb) / length)), len(rgb))) > 0.2
+        _dye(rng, rgb, ink)
 
 
 def _tiling(rng: Generator, rgb: Array, size: float) -> None:
