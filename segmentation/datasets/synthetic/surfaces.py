@@ -121,7 +121,8 @@ def _flowers(rng: Generator, rgb: Array, size: float) -> None:
                 petal = middle, (length, length * slim), math.degrees(turn)
                 cv2.ellipse(ink, petal, 255, -1, cv2.LINE_AA)
         if rng.random() < 0.4:  # veins, or a brush's strokes
-            ink *= np.abs(s.noise(rng, min(len(rgb), int(6 * len(rgb) / length)), len(rgb))) > 0.2
+            cells = min(len(rgb), int(6 * len(rgb) / length) + 2)
+            ink *= np.abs(s.noise(rng, cells, len(rgb))) > 0.2
         _dye(rng, rgb, ink)
 
 
