@@ -18,7 +18,7 @@ from segmentation.datasets.sampling.crops import Crops
 from segmentation.datasets.split import split_photos
 from segmentation.datasets.synthetic.folders import write_scenes
 from segmentation.datasets.synthetic.materials import Materials
-from segmentation.datasets.synthetic.scenes import draw_decoy, draw_scan
+from segmentation.datasets.synthetic.scenes import draw_scan
 from segmentation.edges.roundness import UNFITTED
 from segmentation.edges.tracing import EdgeNetwork
 from segmentation.errors import CoinsegError, ModelError
@@ -121,23 +121,29 @@ def test_mining_keeps_what_fools_the_model_and_cuts_it_out():
     rng = np.random.default_rng(0)
     materials, disc = Materials(rng, drawn=5), Patch.from_rings([circle(64, 64, 50)], (128, 128))
 
+    means = []
+
     def brightest_fool(images):
-        order = images.mean(axis=(1, 2, 3)).argsort().argsort()
-        return [join_labels([disc] * int(rank >= 8), (128, 128)) for rank in order]
+        means.extend(images.mean(axis=(1, 2, 3)))
+        return [join_labels([disc] * int(mean >= sorted(means)[8]), (128, 128)) for mean in means]
 
     with closing(Crops([], materials, 128, 0.5)) as crops:
-        crops.mine(np.random.default_rng(1), 10, brightest_fool)
-    again = np.random.default_rng(1)
-    means = sorted(
-        draw_decoy(again, Materials(np.random.default_rng(0), drawn=5), 128).mean()
-        for _ in range(10)
-    )
-    assert sorted(rgb.mean() for rgb in materials.mined) == means[8:]
+        mined = crops.mine(np.random.default_rng(1), 10, brightest_fool)
+    assert sorted(rgb.mean() for rgb in materials.mined) == sorted(means)[8:]
     assert len(materials.lures) == 2
+
+    # A worker's crops learn of it through their stream.
+    materials = Materials(rng, drawn=5)
+    with closing(Crops([], materials, 128, 0.5)) as crops:
+        next(batches := crops.batches(rng, 1, 1))
+        batches.send([mined])
+    assert (len(materials.mined), len(materials.lures)) == (2, 2)
 
 
 def test_the_edge_network_trains_exports_and_resumes(tmp_path):
-    settings = EdgeSettings(epochs=2, steps_per_epoch=15, batch_size=8, held_back_coins=30)
+    settings = EdgeSettings(
+        epochs=2, steps_per_epoch=15, batch_size=8, held_back_coins=30, workers=1
+    )
     scores = train_edges(settings, tmp_path)
     first, second = Run(tmp_path).history()
     assert second["loss"] < first["loss"] and scores["int8 loss"] < first["loss"]
@@ -370,26 +376,22 @@ def test_compare_tabulates_mean_and_spread(data, tmp_path):
     assert Segmenter(tmp_path / "ce/seed-1/model.onnx").network.info.alpha == 1
 
 
-def test_the_model_and_loss_train_on_jax_without_tensorflow():
-    script = """
+def test_a_machine_with_only_jax_trains_with_workers_and_another_exports(data, tmp_path):
+    script = f"""
 import sys; sys.modules["tensorflow"] = None
-import keras, numpy as np
-from segmentation.training import losses, metrics, unet
-keras.utils.set_random_seed(0)
-model = unet.build_unet("small")
-model.compile(keras.optimizers.Muon(0.002, ns_steps=3), {"logits": losses.WeightedCrossEntropy(),
-    "votes": losses.VoteLoss()}, loss_weights={"logits": 1, "votes": 0.01},
-    metrics={"logits": [metrics.PixelScores()]})
-x = np.full((2, 32, 32, 3), 200, np.uint8)
-y = {"logits": np.ones((2, 32, 32), np.uint8), "votes": np.ones((2, 8, 8, 4), np.float32)}
-history = model.fit(x, y, epochs=60, verbose=0).history
-assert keras.backend.backend() == "jax"
-assert history["logits_loss"][-1] < history["logits_loss"][0] / 2
+from segmentation.cli import main
+sys.argv[1:] = "train --network small --crop 64 --epochs 2 --steps-per-epoch 30 --trials 0".split()
+sys.argv += ["--workers", "2", "--mine", "5", "--data", {str(data)!r}, "--out", {str(tmp_path)!r}]
+main()
 """
     done = subprocess.run(
         [sys.executable, "-c", script],
         env={"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"},
         capture_output=True,
         check=False,
+        text=True,
     )
-    assert done.returncode == 0, done.stderr.decode()
+    assert "Training with jax" in done.stdout and "needs tensorflow" in done.stderr, done.stderr
+    first, second = Run(tmp_path).history()
+    assert second["loss"] < first["loss"]
+    check_export(load_checkpoint(tmp_path / "best.keras"), resume(tmp_path, score=False))
