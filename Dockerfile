@@ -4,7 +4,8 @@ ARG BASE=python:3.14.8-slim-bookworm
 
 FROM ${BASE} AS source
 ARG PIP_CERT
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_CONSTRAINT=/src/constraints.txt
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_CONSTRAINT=/src/constraints.txt \
+    PIP_CERT=$PIP_CERT
 RUN python3 -m venv /opt/coinseg
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./

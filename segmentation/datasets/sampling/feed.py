@@ -5,7 +5,8 @@ import multiprocessing
 import pickle
 import signal
 import tempfile
-from collections.abc import Callable, Generator, Sequence
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -28,7 +29,7 @@ class Feed:
     def __init__(self, source: Source, seed: Sequence[int], workers: int) -> None:
         # Batches travel as files, which is several times quicker than a pipe.
         self._folder = tempfile.TemporaryDirectory(prefix="coinseg-")
-        self._source, self._seed = source, seed
+        self._stream, self._lock = self._in_turn(source, seed), threading.Lock()
         self._workers, self._news = [], [list[object]() for _ in range(workers)]
         context = multiprocessing.get_context("spawn")
         for number in range(workers):
@@ -45,9 +46,25 @@ class Feed:
         for waiting in self._news:
             waiting.append(news)
 
-    def batches(self) -> Stream:
+    def batches(self) -> Iterator[Any]:
+        def take() -> Any:
+            with self._lock:  # TensorFlow reads ahead on a thread of its own
+                return next(self._stream, None)
+
+        yield from iter(take, None)
+
+    def close(self) -> None:
+        with self._lock:
+            self._stream.close()
+        for _, pipe in self._workers:
+            pipe.close()
+        for process, _ in self._workers:
+            process.join()
+        self._folder.cleanup()
+
+    def _in_turn(self, source: Source, seed: Sequence[int]) -> Stream:
         if not self._workers:
-            yield from self._source(np.random.default_rng(self._seed))
+            yield from source(np.random.default_rng(seed))
         for number, (_, pipe) in itertools.cycle(enumerate(self._workers)):
             news, self._news[number] = self._news[number], []
             try:
@@ -61,13 +78,6 @@ class Feed:
                 batch = pickle.load(file)
             path.unlink()
             yield batch
-
-    def close(self) -> None:
-        for _, pipe in self._workers:
-            pipe.close()
-        for process, _ in self._workers:
-            process.join()
-        self._folder.cleanup()
 
 
 def _draw(source: Source, seed: list[int], pipe: Connection, stem: Path) -> None:
