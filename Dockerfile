@@ -13,11 +13,14 @@ COPY segmentation segmentation
 COPY service service
 
 FROM source AS build-cpu
-# What is removed is onnxruntime's C library, which Python does not load, and tools and tests.
+# What is removed is onnxruntime's C library, which Python does not load, tools and tests, and
+# codecs for scientific arrays, textures and AVIF, which Pillow reads.
 RUN /opt/coinseg/bin/pip install . \
  && /opt/coinseg/bin/pip uninstall -y pip setuptools \
  && cd /opt/coinseg/lib/python3*/site-packages \
  && rm -r onnxruntime/capi/libonnxruntime.so* onnxruntime/transformers \
+ && for codec in aom avif bcn blosc cfitsio pcodec sperr sz3 ultrahdr wavpack zfp; do \
+      find imagecodecs imagecodecs.libs -iname "*$codec*.so*" -delete; done \
  && find numpy joblib -type d -name tests -prune -exec rm -r {} +
 
 FROM source AS build-gpu
