@@ -18,7 +18,6 @@ from segmentation.datasets.sampling.feed import Stream
 from segmentation.datasets.sampling.store import Store, shrink
 from segmentation.datasets.sampling.targets import make_targets
 from segmentation.datasets.synthetic.canvas import rotation, squash
-from segmentation.datasets.synthetic.lookalikes import draw_lookalikes
 from segmentation.datasets.synthetic.materials import Materials, is_whole, pick
 from segmentation.datasets.synthetic.scenes import add_coins, draw_decoy, draw_scan, draw_scene
 from segmentation.datasets.synthetic.sprites import Sprite, cut_out
@@ -29,9 +28,9 @@ Mined = list[tuple[Array, list[Sprite]]]  # coinless crops that fooled a model, 
 Batch = tuple[Array, dict[str, Array]]
 # Coin diameters in pixels, and how often each range is drawn. The ends serve the first look at
 # a photo, which only has to find the coins and their size.
-SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 235))
-SIZE_SHARES = (0.06, 0.2, 0.56, 0.18)
-EMPTY_SHARE = 0.17  # of the crops that are not real
+SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 200))
+SIZE_SHARES = (0.05, 0.14, 0.63, 0.18)
+EMPTY_SHARE = 0.13  # of the crops that are not real
 PASTED_OVER_REAL_SHARE = 0.3
 ENLARGED_SHARE = 0.1  # of the synthetic crops: small coins as a close look shows them
 POOL = 384
@@ -78,8 +77,8 @@ class Crops:
         if kind < self._real_share:
             return self._real(rng, size, paste=rng.random() < PASTED_OVER_REAL_SHARE)
         if self._materials.decoys and kind > 1 - EMPTY_SHARE * (1 - self._real_share):
-            is_mined = mined and rng.random() < 0.3
-            rgb = pick(rng, mined) if is_mined else self._coinless(rng)
+            is_mined = mined and rng.random() < 0.7
+            rgb = pick(rng, mined) if is_mined else draw_decoy(rng, self._materials, self._side)
             return Scene(rgb, np.zeros(rgb.shape[:2], np.int32))
         if self._scan_share and rng.random() < self._scan_share:
             if size < 45 and rng.random() < 0.5:
@@ -96,7 +95,7 @@ class Crops:
 
     def mine(self, rng: Generator, count: int, find: Callable[[Array], Sequence[Array]]) -> Mined:
         """Keep the fifth of some coinless crops in which `find` labels most, and cut that out."""
-        decoys = np.stack([self._coinless(rng) for _ in range(count)])
+        decoys = np.stack([draw_decoy(rng, self._materials, self._side) for _ in range(count)])
         found = [
             (rgb, split_labels(labels)) for rgb, labels in zip(decoys, find(decoys), strict=True)
         ]
@@ -128,10 +127,6 @@ class Crops:
             chosen = rng.choice(len(pool), size, replace=False)
             for mined in (yield stack([augment(pool[index]) for index in chosen])) or []:
                 self._remember(mined)
-
-    def _coinless(self, rng: Generator) -> Array:
-        draw = draw_lookalikes if rng.random() < 0.3 else draw_decoy
-        return draw(rng, self._materials, self._side)
 
     def _remember(self, mined: Mined) -> None:
         for rgb, lures in mined:
