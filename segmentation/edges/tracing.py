@@ -20,7 +20,7 @@ BATCH = 16  # strips; more would leave the processor's cache
 RINGS_AT_ONCE = 64
 ENLARGEMENT = 3.0  # a coin is read this much smaller than its pass would like, to spare a decode
 PAST_FRAME_PX = 2  # a cut-off coin is traced just past the frame, and then cut straight
-OVERSHOOT_PX = 0.06  # of the pixels that it reads: its median error on held-back drawn coins
+OVERSHOOT_PX = 0.06  # of the pixels that it reads: its median error on drawn scans
 PEAK = np.array([[0.5, 1, 1, 1, 0.5]], np.float32)  # the columns that count as one place
 _COLUMNS = np.arange(ACROSS, dtype=np.float32)
 
