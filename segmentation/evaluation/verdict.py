@@ -18,7 +18,7 @@ def verdict(shipped: Sequence[Matching], ours: Sequence[Matching], model: Path) 
     luck = sum(math.comb(differing, k) for k in range(min(better, worse) + 1)) / 2**differing
     facts = (
         f"On {len(ours)} held-out photos, this model misses or invents {sum(after)} coins and the "
-        f"shipped one {sum(before)}. It does better on {better} photos and worse on {worse}.\n"
+        f"shipped one {sum(before)}. It does better on {better} of them and worse on {worse}.\n"
     )
     if luck > BY_CHANCE or (better > worse) != (sum(after) < sum(before)):
         return facts + (
