@@ -380,7 +380,7 @@ def test_a_machine_with_only_jax_trains_with_workers_and_another_exports(data, t
     script = f"""
 import sys; sys.modules["tensorflow"] = None
 from segmentation.cli import main
-sys.argv[1:] = "train --network small --crop 64 --epochs 2 --steps-per-epoch 30 --trials 0".split()
+sys.argv[1:] = "train --network small --crop 64 --epochs 9 --steps-per-epoch 5 --trials 0".split()
 sys.argv += ["--workers", "2", "--mine", "5", "--data", {str(data)!r}, "--out", {str(tmp_path)!r}]
 main()
 """
@@ -392,6 +392,6 @@ main()
         text=True,
     )
     assert "Training with jax" in done.stdout and "needs tensorflow" in done.stderr, done.stderr
-    first, second = Run(tmp_path).history()
-    assert second["loss"] < first["loss"]
+    first, *_, last = Run(tmp_path).history()
+    assert last["val_loss"] < first["val_loss"]
     check_export(load_checkpoint(tmp_path / "best.keras"), resume(tmp_path, score=False))
