@@ -84,21 +84,27 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
         Crops(held_out, Materials(rng, drawn=60, decoys=settings.decoys), settings.crop, 1.0)
     ) as unseen:
         scenes = unseen.validation(rng, min(128, math.ceil(VALIDATION_PIXELS / settings.crop**2)))
-    _learn(settings, run, held_out, scenes)
+    validation = as_batch(scenes)
+    _learn(settings, run, photos, held_out, scenes, validation)
     chosen = run / ("best.keras" if settings.restore_best else "last.keras")
     if settings.keep_start:
         chosen = average(chosen, first_model(settings), settings.keep_start, run / "averaged.keras")
     trials = _trials(settings, photos, held_out)
     export_checkpoint(chosen, run / "model.onnx", trials)
-    report.write_report(run, as_batch(scenes), held_out if score else [])
+    report.write_report(run, validation, held_out if score else [])
     return run / "model.onnx"
 
 
 def _learn(
-    settings: TrainSettings, run: Run, held_out: Sequence[LabelledPhoto], scenes: Sequence[Scene]
+    settings: TrainSettings,
+    run: Run,
+    photos: Sequence[LabelledPhoto],
+    held_out: Sequence[LabelledPhoto],
+    scenes: Sequence[Scene],
+    validation: Batch,
 ) -> None:
     """Train for the epochs that are left."""
-    last, validation = run / "last.keras", as_batch(scenes)
+    last = run / "last.keras"
     is_begun = last.exists()
     model = load_checkpoint(last, with_optimiser=True) if is_begun else first_model(settings)
     done = int(model.optimizer.iterations) // settings.steps_per_epoch if is_begun else 0
@@ -112,7 +118,9 @@ def _learn(
     )
     with (
         closing(Feed(source, [settings.seed, done], settings.workers)) as feed,
-        closing(training_crops(settings, unseen, np.random.default_rng(settings.seed))) as crops,
+        closing(
+            training_crops(settings, photos, unseen, np.random.default_rng(settings.seed))
+        ) as crops,
     ):
         if not is_begun:
             _compile(model, settings, _loss(settings, crops))

@@ -154,8 +154,12 @@ class Crops:
         return scene
 
 
-def training_crops(settings: TrainSettings, held_out: Collection[str], rng: Generator) -> Crops:
-    photos = read_dataset(settings.data, settings.categories) if settings.data else []
+def training_crops(
+    settings: TrainSettings,
+    photos: Sequence[LabelledPhoto],
+    held_out: Collection[str],
+    rng: Generator,
+) -> Crops:
     taught = [photo for photo in photos if photo.name not in held_out]
     materials = Materials(rng, settings.materials, decoys=settings.decoys)
     return Crops(taught, materials, settings.crop, settings.real_share, settings.scan_share)
@@ -163,7 +167,8 @@ def training_crops(settings: TrainSettings, held_out: Collection[str], rng: Gene
 
 def stream(settings: TrainSettings, held_out: Collection[str], rng: Generator) -> Stream:
     """For a worker, which has crops of its own."""
-    with closing(training_crops(settings, held_out, rng)) as crops:
+    photos = read_dataset(settings.data, settings.categories) if settings.data else []
+    with closing(training_crops(settings, photos, held_out, rng)) as crops:
         yield from crops.batches(rng, settings.batch_size, settings.reuse)
 
 
