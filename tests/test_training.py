@@ -395,3 +395,28 @@ main()
     first, *_, last = Run(tmp_path).history()
     assert last["val_loss"] < first["val_loss"]
     check_export(load_checkpoint(tmp_path / "best.keras"), resume(tmp_path, score=False))
+
+
+def test_the_model_and_loss_train_on_jax_without_tensorflow():
+    script = """
+import sys; sys.modules["tensorflow"] = None
+import keras, numpy as np
+from segmentation.training import losses, metrics, unet
+keras.utils.set_random_seed(0)
+model = unet.build_unet("small")
+model.compile(keras.optimizers.Muon(0.002, ns_steps=3), {"logits": losses.WeightedCrossEntropy(),
+    "votes": losses.VoteLoss()}, loss_weights={"logits": 1, "votes": 0.01},
+    metrics={"logits": [metrics.PixelScores()]})
+x = np.full((2, 32, 32, 3), 200, np.uint8)
+y = {"logits": np.ones((2, 32, 32), np.uint8), "votes": np.ones((2, 8, 8, 4), np.float32)}
+history = model.fit(x, y, epochs=60, verbose=0).history
+assert keras.backend.backend() == "jax"
+assert history["logits_loss"][-1] < history["logits_loss"][0] / 2
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env={"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr.decode()
