@@ -1,8 +1,10 @@
 # Targets: cpu and gpu serve, train trains. The two onnxruntimes cannot share an environment, and
 # onnxruntime-gpu and TensorFlow want different CUDA versions, hence three.
 ARG BASE=python:3.14.8-slim-bookworm
+# The same Python, with binutils.
+ARG BUILDER=python:3.14.8-bookworm
 
-FROM ${BASE} AS source
+FROM ${BUILDER} AS source
 ARG PIP_CERT
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_CONSTRAINT=/src/constraints.txt \
     PIP_CERT=$PIP_CERT
@@ -13,15 +15,18 @@ COPY segmentation segmentation
 COPY service service
 
 FROM source AS build-cpu
-# What is removed is onnxruntime's C library, which Python does not load, tools and tests, and
-# codecs for scientific arrays, textures and AVIF, which Pillow reads.
+# Removed: onnxruntime's C library, which Python does not load; tools, tests and symbols; the weights
+# for training; and codecs for scientific arrays, textures and AVIF, which Pillow reads.
 RUN /opt/coinseg/bin/pip install . \
- && /opt/coinseg/bin/pip uninstall -y pip setuptools \
+ && /opt/coinseg/bin/pip uninstall -y pip \
  && cd /opt/coinseg/lib/python3*/site-packages \
- && rm -r onnxruntime/capi/libonnxruntime.so* onnxruntime/transformers \
+ && rm -r onnxruntime/capi/libonnxruntime.so* onnxruntime/quantization onnxruntime/tools \
+      onnxruntime/transformers segmentation/pretrained/weights.keras \
  && for codec in aom avif bcn blosc cfitsio pcodec sperr sz3 ultrahdr wavpack zfp; do \
       find imagecodecs imagecodecs.libs -iname "*$codec*.so*" -delete; done \
- && find numpy joblib -type d -name tests -prune -exec rm -r {} +
+ && find numpy joblib -type d -name tests -prune -exec rm -r {} + \
+ && find . -regex '.*\.\(pyi\|pyx\|pxd\|[ach]\)' -type f -delete \
+ && find . -name '*.so' -not -path '*.libs/*' -exec strip {} +
 
 FROM source AS build-gpu
 RUN /opt/coinseg/bin/pip install . \
