@@ -38,11 +38,10 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
     ).transpose(2, 0, 1)
     # Dividing by the class weights undoes the training's lean to border, which fattens coins.
     lead = coin - border
-    odds = np.minimum(lead, 70)
-    np.exp(odds, out=odds)
+    odds = cv2.exp(cv2.min(lead, 70))  # type: ignore[call-overload]
     odds *= info.beta / info.alpha
     odds += info.beta
-    np.log(odds, out=odds)
+    cv2.log(odds, odds)  # like its exp, five times as fast as NumPy's
     odds += border
     odds -= background
     silhouette = odds > FAINT_ODDS

@@ -9,7 +9,7 @@ import numpy as np
 
 from segmentation.geometry.patches import Array
 
-TOWARDS_A_CIRCLE = 1e-5  # decides only where the points are a short arc
+TOWARDS_A_CIRCLE = 1e-5 * np.diag([1, 1, 1e-9, 1e-9, 1e-9])  # decides only on a short arc
 FLATTEST = 0.995  # an ellipse twenty times as long as it is wide
 
 
@@ -22,14 +22,14 @@ class Ellipses:
     skew: Array  # (n, 1) complex
 
     @classmethod
-    def fit(cls, points: Array, weights: Array | float = 1.0) -> Self:
+    def fit(cls, points: Array, weights: Array | None = None) -> Self:
         middle = points.mean(axis=1, keepdims=True)
         scale = np.abs(points - middle).mean(axis=1, keepdims=True) + 1e-9
         z = (points - middle) / scale
         square = z * z
         terms = np.stack([square.real, square.imag, z.real, z.imag, np.ones(z.shape)], axis=1)
-        weighted = terms * np.broadcast_to(weights + 1e-9, z.shape)[:, None]
-        ridge = np.diag([1, 1, 1e-9, 1e-9, 1e-9]) * TOWARDS_A_CIRCLE * z.shape[1]
+        weighted = terms if weights is None else terms * (weights[:, None] + 1e-9)
+        ridge = TOWARDS_A_CIRCLE * z.shape[1]
         # |z|² + Re(w̄ z²) + Re(ḡ z) + constant = 0
         solved = np.linalg.solve(
             weighted @ terms.swapaxes(1, 2) + ridge, -weighted @ np.abs(square)[..., None]
