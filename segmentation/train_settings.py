@@ -53,7 +53,7 @@ class TrainSettings(BaseModel):
     batch_size: PositiveInt = 8
     """Crops in a batch."""
     crop: int = Field(288, ge=64, multiple_of=32)
-    """A crop's side in pixels. Under about 256, the network learns to lean on the padding."""
+    """A crop's side in pixels. Every third batch has twice the crops, of half this side."""
     reuse: PositiveInt = 2
     """How often each drawn crop is used, turned and lit anew."""
     workers: int = Field(0, ge=0)
@@ -94,8 +94,12 @@ class TrainSettings(BaseModel):
     """Write TensorBoard logs into the run folder."""
 
     @property
+    def is_fine_tuning(self) -> bool:
+        return self.start not in (None, "imagenet")
+
+    @property
     def peak_rate(self) -> float:
-        return self.learning_rate or (0.004 if self.start in (None, "imagenet") else 0.0004)
+        return self.learning_rate or (0.0004 if self.is_fine_tuning else 0.004)
 
     @property
     def direction(self) -> str:
@@ -107,8 +111,8 @@ class TrainSettings(BaseModel):
         paths: dict[str, Any] = {
             n: p.resolve() for n in ("data", "materials") if (p := getattr(self, n))
         }
-        if self.start and self.start not in ("shipped", "imagenet"):
-            paths["start"] = str(Path(self.start).resolve())
+        if self.is_fine_tuning and self.start != "shipped":
+            paths["start"] = str(Path(str(self.start)).resolve())
         return self.model_copy(update=paths)
 
     def changed(self, **changes: Any) -> "TrainSettings":

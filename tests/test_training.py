@@ -14,7 +14,9 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from segmentation import Segmenter, pretrained
 from segmentation.datasets.formats import read_dataset
 from segmentation.datasets.photo import LabelledPhoto, Scene
+from segmentation.datasets.sampling.augment import Augmenter
 from segmentation.datasets.sampling.crops import Crops
+from segmentation.datasets.sampling.targets import make_targets
 from segmentation.datasets.split import split_photos
 from segmentation.datasets.synthetic.folders import write_scenes
 from segmentation.datasets.synthetic.materials import Materials
@@ -138,6 +140,30 @@ def test_mining_keeps_what_fools_the_model_and_cuts_it_out():
         next(batches := crops.batches(rng, 1, 1))
         batches.send([mined])
     assert (len(materials.mined), len(materials.lures)) == (2, 2)
+
+
+@pytest.mark.parametrize(("side", "half"), [(64, 32), (288, 160)])
+def test_every_third_batch_shows_small_views(side, half):
+    rng = np.random.default_rng(0)
+    with closing(Crops([], Materials(rng, drawn=5), side, 0.5)) as crops:
+        three = next(crops.batches(rng, 3, 2))
+    assert [(rgb.shape[:3], truth["votes"].shape[1]) for rgb, truth in three] == [
+        ((count, n, n), n // 4) for count, n in [(3, side), (6, half), (3, side)]
+    ]
+
+
+def test_votes_point_at_their_coin_however_a_crop_is_turned():
+    labels = join_labels([Patch.from_rings([circle(40, 84, 30)], (128, 128))], (128, 128))
+    example = (np.zeros((128, 128, 3), np.uint8), *make_targets(labels.astype(int)))
+    augment, places = Augmenter(np.random.default_rng(0)), set()
+    for _ in range(100):
+        _, classes, votes = augment(example)
+        middle = np.argwhere(classes).mean(axis=0)[::-1] + 0.5
+        cells = votes[..., 3] > 0
+        aims = np.argwhere(cells)[:, ::-1] * 4 + 2 + 30 * votes[cells, :2]
+        assert np.abs(aims - middle).max() < 0.5
+        places.add(tuple(middle.round()))
+    assert len(places) == 8
 
 
 def test_the_edge_network_trains_exports_and_resumes(tmp_path):

@@ -21,7 +21,7 @@ from segmentation.training.unet import build_unet
 
 
 def first_model(settings: TrainSettings) -> keras.Model:
-    if settings.start not in (None, "imagenet"):
+    if settings.is_fine_tuning:
         shipped = settings.start == "shipped"
         return load_checkpoint(pretrained.WEIGHTS if shipped else Path(str(settings.start)))
     model = build_unet(settings.network)

@@ -23,7 +23,7 @@ from segmentation.network_settings import CheckSettings
 from segmentation.training.classifier import classifier
 from segmentation.training.export import convert, on_the_cpu
 from segmentation.training.int8 import to_int8
-from segmentation.training.teaching import teach
+from segmentation.training.teaching import open_run, teach
 from segmentation.training.unet import mobile_encoder
 
 SMOOTHING = 0.01
@@ -33,7 +33,8 @@ AGREEMENT = 0.9  # of the int8 network's verdicts with the float one's
 def train_checks(settings: CheckSettings, out: Path) -> dict[str, float]:
     """Write checks.onnx, and return its scores on photos and materials that were held back."""
     loss = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=SMOOTHING)
-    model = teach(partial(_build, settings), loss, partial(stream, settings), settings, out)
+    run = open_run(settings, out)
+    model = teach(partial(_build, settings), loss, partial(stream, settings), settings, run)
     rng, network = np.random.default_rng(settings.seed), Network(settings.model, "cpu", 1)
     with closing(stream(settings, rng)) as batches:
         _export(model, batches, out / "checks.onnx")

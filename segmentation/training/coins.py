@@ -50,6 +50,8 @@ class Mining(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
         settings = self._settings
+        if not (epoch or settings.is_fine_tuning):
+            return  # anything fools a new network
         if count := settings.mine * (FIRST_MINING if epoch == self._first_epoch else 1):
             mined = self._crops.mine(
                 np.random.default_rng([settings.seed, epoch, 1]),

@@ -40,7 +40,7 @@ VALIDATION_PIXELS = 2**22
 def train(settings: TrainSettings, folder: Path, *, score: bool = True) -> Path:
     """Train into a new folder, and return the path of its ONNX model."""
     require_empty(folder, ", or add --resume to go on")
-    if settings.keep_start and settings.start in (None, "imagenet"):
+    if settings.keep_start and not settings.is_fine_tuning:
         raise TrainingError("--keep-start needs --from shipped, or from a checkpoint.")
     return _fit(settings.resolved(), Run(folder), score)
 
@@ -128,7 +128,7 @@ def _learn(
             run.begin(settings, held_out)
         with convolving_in_bfloat16() if settings.bfloat16 else nullcontext():
             model.fit(
-                feed.batches(),
+                (batch for three in feed.batches() for batch in three),
                 validation_data=validation,
                 validation_batch_size=settings.batch_size,
                 initial_epoch=done,

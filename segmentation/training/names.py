@@ -24,7 +24,7 @@ from segmentation.network_settings import NameSettings
 from segmentation.training.classifier import classifier
 from segmentation.training.export import FLOAT_TOLERANCE, convert, on_the_cpu
 from segmentation.training.layers import Tensor, register
-from segmentation.training.teaching import teach
+from segmentation.training.teaching import open_run, teach
 from segmentation.training.unet import mobile_encoder
 
 SMOOTHING = 0.03
@@ -32,9 +32,10 @@ SMOOTHING = 0.03
 
 def train_names(settings: NameSettings, out: Path) -> dict[str, float]:
     """Write names.onnx, and return its scores on what was held back."""
+    run = open_run(settings, out)
     taught, held = read_examples(settings)
     source = partial(stream, taught, settings.batch_size)
-    model = teach(partial(_build, settings), NameLoss(), source, settings, out)
+    model = teach(partial(_build, settings), NameLoss(), source, settings, run)
     _export(model, next(source(np.random.default_rng(settings.seed)))[0], out / "names.onnx")
     return _scores(held, out / "names.onnx") if held else {}
 

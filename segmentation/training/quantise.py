@@ -8,6 +8,7 @@ import onnx
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
 from segmentation.datasets.formats import read_dataset
+from segmentation.datasets.sampling.augment import Augmenter
 from segmentation.datasets.sampling.crops import Crops, as_batch
 from segmentation.datasets.synthetic.materials import Materials
 from segmentation.errors import ModelError
@@ -32,13 +33,11 @@ VOTES = {"rmin": np.array(-2.1, np.float32), "rmax": np.array(1.7, np.float32)}
 def quantise(source: Path, path: Path, data: Path) -> float:
     """Calibrate on crops of `data`, and return the share of other crops' pixels that agree."""
     rng = np.random.default_rng(0)
-    photos = read_dataset(data, ["all"])
+    photos, photograph = read_dataset(data, ["all"]), Augmenter(rng).photograph
     chosen = [photos[index] for index in rng.permutation(len(photos))[:CROPS]]
     with closing(Crops(chosen, Materials(rng, drawn=50), SIDE, 0.6)) as crops:
-        calibration, check = (
-            next(crops.batches(rng, CROPS, 1))[0],
-            as_batch(crops.validation(rng, CROPS))[0],
-        )
+        calibration = np.stack([photograph(crops.scene(rng).rgb) for _ in range(CROPS)])
+        check = as_batch(crops.validation(rng, CROPS))[0]
     exact = Network(source, "cpu", 1)
     with replacing(path) as scratch:
         quant_pre_process(source, scratch, skip_symbolic_shape=True)

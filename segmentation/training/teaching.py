@@ -18,23 +18,29 @@ from segmentation.training.optimiser import cosine, muon
 from segmentation.training.run import Run
 
 
+def open_run(settings: NetworkSettings, folder: Path) -> Run:
+    """The folder must be new, or hold a run that has these settings or no epoch yet."""
+    run, stated = Run(folder), settings.model_dump(mode="json", exclude_none=True)
+    if not (run / "settings.toml").exists():
+        require_empty(folder)
+    if not (run / "last.keras").exists():
+        run.write("settings.toml", tomli_w.dumps(stated))
+    elif tomllib.loads((run / "settings.toml").read_text("utf-8")) != stated:
+        raise TrainingError(f"{folder} holds a run with other settings. Choose another --out.")
+    return run
+
+
 def teach(
     build: Callable[[], keras.Model],
     loss: keras.losses.Loss,
     source: Source,
     settings: NetworkSettings,
-    folder: Path,
+    run: Run,
 ) -> keras.Model:
-    run, stated = Run(folder), settings.model_dump(mode="json", exclude_none=True)
     keras.utils.set_random_seed(settings.seed)
     if (run / "last.keras").exists():
-        if tomllib.loads((run / "settings.toml").read_text("utf-8")) != stated:
-            raise TrainingError(f"{folder} holds a run with other settings. Choose another --out.")
         model = load_checkpoint(run / "last.keras", with_optimiser=True)
     else:
-        if not (run / "settings.toml").exists():
-            require_empty(folder)
-        run.write("settings.toml", tomli_w.dumps(stated))
         model = build()
         rate = cosine(settings.learning_rate, settings.epochs * settings.steps_per_epoch)
         model.compile(muon(rate), loss)
@@ -46,7 +52,7 @@ def teach(
                 initial_epoch=done,
                 epochs=settings.epochs,
                 steps_per_epoch=settings.steps_per_epoch,
-                callbacks=[history_of(run), WholeCheckpoint(folder, "last.keras")],
+                callbacks=[history_of(run), WholeCheckpoint(run.folder, "last.keras")],
                 shuffle=False,
                 verbose=2,
             )

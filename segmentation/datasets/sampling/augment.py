@@ -30,7 +30,7 @@ class Augmenter:
 
     def __call__(self, example: Example) -> Example:
         rgb, classes, votes = self._turn(example)
-        return self.photograph(np.ascontiguousarray(rgb)), classes, votes
+        return self.photograph(rgb), classes, votes
 
     def photograph(self, rgb: Array) -> Array:
         """The same scene, under another light and through another camera."""
@@ -38,14 +38,13 @@ class Augmenter:
 
     def _turn(self, example: Example) -> Example:
         rgb, classes, votes = example
+        for axis, signs in ((1, (-1, 1, 1, 1)), (0, (1, -1, 1, 1))):
+            if self._rng.random() < 0.5:
+                rgb, classes, votes = (cv2.flip(part, axis) for part in (rgb, classes, votes))
+                votes *= np.array(signs, np.float32)
         if self._rng.random() < 0.5:
-            rgb, classes, votes = rgb[:, ::-1], classes[:, ::-1], votes[:, ::-1] * (-1, 1, 1, 1)
-        if self._rng.random() < 0.5:
-            rgb, classes, votes = rgb[::-1], classes[::-1], votes[::-1] * (1, -1, 1, 1)
-        if self._rng.random() < 0.5:
-            rgb, classes = rgb.swapaxes(0, 1), classes.T
-            votes = votes.swapaxes(0, 1)[..., [1, 0, 2, 3]]
-        return rgb, classes, votes.astype(np.float32)
+            rgb, classes, votes = map(cv2.transpose, (rgb, classes, votes[..., [1, 0, 2, 3]]))
+        return rgb, classes, votes
 
     def _relight(self, rgb: Array) -> Array:
         """Exposure, white balance and saturation as one matrix, then uneven light."""

@@ -1,7 +1,7 @@
 """The endless stream of training crops: real, pasted over real, synthetic and empty."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 
@@ -18,19 +18,21 @@ from segmentation.datasets.sampling.feed import Stream
 from segmentation.datasets.sampling.store import Store, shrink
 from segmentation.datasets.sampling.targets import make_targets
 from segmentation.datasets.synthetic.canvas import rotation, squash
+from segmentation.datasets.synthetic.lookalikes import draw_lookalikes
 from segmentation.datasets.synthetic.materials import Materials, is_whole, pick
 from segmentation.datasets.synthetic.scenes import add_coins, draw_decoy, draw_scan, draw_scene
 from segmentation.datasets.synthetic.sprites import Sprite, cut_out
 from segmentation.geometry.patches import Array, split_labels
+from segmentation.model_info import STRIDE
 from segmentation.train_settings import TrainSettings
 
 Mined = list[tuple[Array, list[Sprite]]]  # coinless crops that fooled a model, and what did in each
 Batch = tuple[Array, dict[str, Array]]
 # Coin diameters in pixels, and how often each range is drawn. The ends serve the first look at
 # a photo, which only has to find the coins and their size.
-SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 200))
-SIZE_SHARES = (0.05, 0.14, 0.63, 0.18)
-EMPTY_SHARE = 0.13  # of the crops that are not real
+SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 235))
+SIZE_SHARES = (0.06, 0.23, 0.53, 0.18)
+EMPTY_SHARE = 0.17  # of the crops that are not real
 PASTED_OVER_REAL_SHARE = 0.3
 ENLARGED_SHARE = 0.1  # of the synthetic crops: small coins as a close look shows them
 POOL = 384
@@ -77,8 +79,8 @@ class Crops:
         if kind < self._real_share:
             return self._real(rng, size, paste=rng.random() < PASTED_OVER_REAL_SHARE)
         if self._materials.decoys and kind > 1 - EMPTY_SHARE * (1 - self._real_share):
-            is_mined = mined and rng.random() < 0.7
-            rgb = pick(rng, mined) if is_mined else draw_decoy(rng, self._materials, self._side)
+            is_mined = mined and rng.random() < 0.3
+            rgb = pick(rng, mined) if is_mined else self._coinless(rng)
             return Scene(rgb, np.zeros(rgb.shape[:2], np.int32))
         if self._scan_share and rng.random() < self._scan_share:
             if size < 45 and rng.random() < 0.5:
@@ -89,13 +91,9 @@ class Crops:
             return rescale(small, 2)
         return draw_scene(rng, self._materials, self._side, size)
 
-    def example(self, rng: Generator) -> Example:
-        scene = self.scene(rng)
-        return scene.rgb, *make_targets(scene.labels)
-
     def mine(self, rng: Generator, count: int, find: Callable[[Array], Sequence[Array]]) -> Mined:
         """Keep the fifth of some coinless crops in which `find` labels most, and cut that out."""
-        decoys = np.stack([draw_decoy(rng, self._materials, self._side) for _ in range(count)])
+        decoys = np.stack([self._coinless(rng) for _ in range(count)])
         found = [
             (rgb, split_labels(labels)) for rgb, labels in zip(decoys, find(decoys), strict=True)
         ]
@@ -119,14 +117,27 @@ class Crops:
         ]
 
     def batches(self, rng: Generator, size: int, reuse: int) -> Stream:
-        """Each crop is used about `reuse` times, turned and lit anew, which spares the CPU."""
+        """Three at a time. The second has half the side, so that small views work as well.
+
+        Each crop is used about `reuse` times, turned and lit anew, which spares the CPU.
+        """
         augment = Augmenter(rng)
-        pool = [self.example(rng) for _ in range(size)]
+        wholes, halves = deque[Example](maxlen=POOL), deque[Example](maxlen=POOL)
+
+        def batch(pool: deque[Example], count: int) -> Batch:
+            return stack([augment(pool[n]) for n in rng.choice(len(pool), count, count > POOL)])
+
         while True:
-            pool = pool[-POOL:] + [self.example(rng) for _ in range(math.ceil(size / reuse))]
-            chosen = rng.choice(len(pool), size, replace=False)
-            for mined in (yield stack([augment(pool[index]) for index in chosen])) or []:
+            for _ in range(math.ceil(2 * size / (reuse if wholes else 1))):
+                wholes.append(_example(scene := self.scene(rng)))
+                halves.append(_example(_halved(rng, scene)))
+            three = batch(wholes, size), batch(halves, 2 * size), batch(wholes, size)
+            for mined in (yield three) or []:
                 self._remember(mined)
+
+    def _coinless(self, rng: Generator) -> Array:
+        draw = draw_lookalikes if rng.random() < 0.3 else draw_decoy
+        return draw(rng, self._materials, self._side)
 
     def _remember(self, mined: Mined) -> None:
         for rgb, lures in mined:
@@ -181,12 +192,27 @@ def _read_ahead(photos: Sequence[LabelledPhoto]) -> Iterator[Scene]:
 
 
 def as_batch(scenes: Sequence[Scene]) -> Batch:
-    return stack([(scene.rgb, *make_targets(scene.labels)) for scene in scenes])
+    return stack([_example(scene) for scene in scenes])
 
 
 def stack(examples: Sequence[Example]) -> Batch:
     rgb, classes, votes = (np.stack(part) for part in zip(*examples, strict=True))
     return rgb, {"logits": classes, "votes": votes}
+
+
+def _example(scene: Scene) -> Example:
+    return scene.rgb, *make_targets(scene.labels)
+
+
+def _halved(rng: Generator, scene: Scene) -> Scene:
+    """A window on the scene, or all of it from further off where its coins would not fit one."""
+    whole = len(scene.rgb)
+    side = math.ceil(whole / 2 / STRIDE) * STRIDE
+    if (coin_size(scene) or 0) > 0.6 * side:
+        return rescale(scene, side / whole)
+    top, left = rng.integers(whole - side + 1, size=2)
+    window = np.s_[top : top + side, left : left + side]
+    return Scene(scene.rgb[window].copy(), scene.labels[window].copy())
 
 
 def _warp(photo: Scene, linear: Array, middle: Array, surround: Array) -> Scene:

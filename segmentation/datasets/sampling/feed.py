@@ -20,7 +20,7 @@ from segmentation.tuning import reuse_freed_memory, tune_process
 # It yields batches without end, and is sent None or a list of what was told to its feed.
 type Stream = Generator[Any, Any]
 type Source = Callable[[np.random.Generator], Stream]
-AHEAD = 12  # batches for each worker
+AHEAD = 6  # batches for each worker
 
 
 class Feed:

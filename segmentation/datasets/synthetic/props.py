@@ -126,8 +126,8 @@ def pill(rng: Generator) -> Sprite:
 def stone(rng: Generator) -> Sprite:
     """A game's black or white stone."""
     glint = np.exp(-(np.hypot(X + 0.3, Y + 0.35) ** 2) / rng.uniform(0.03, 0.4))[..., None]
-    shade = 1 - rng.uniform(0.05, 0.3) * np.hypot(X + 0.2, Y + 0.2)[..., None] ** 2
-    colour = rng.choice([22, 40, 215, 235]) * rng.uniform(0.95, 1.05, 3)
+    shade = 1 - rng.uniform(0.03, 0.35) * np.hypot(X + 0.2, Y + 0.2)[..., None] ** 2
+    colour = rng.choice([22, 40, 185, 215, 240]) * rng.uniform(0.93, 1.07, 3)
     return Sprite(colour * shade + rng.uniform(0, 90) * glint, s.disc(1))
 
 

@@ -27,9 +27,9 @@ SLIVER = 0.09  # a coin that shows less than this share of itself is left unlabe
 def draw_scene(rng: Generator, materials: Materials, side: int, size: float) -> Scene:
     """A square scene whose coins are about `size` pixels across."""
     kind = rng.random()
-    if kind < 0.14 and size > side / 12:
+    if kind < 0.19 and size > side / 12:
         return _draw_heap(rng, materials, side, size)
-    if 0.14 < kind < 0.24:
+    if 0.19 < kind < 0.28:
         return _draw_page(rng, materials, side, size)
     if materials.mined and kind > 0.88:
         rgb = cv2.resize(pick(rng, materials.mined), (side, side))
@@ -158,6 +158,8 @@ def add_coins(
             shifted = centre + rng.uniform(-0.3, 0.3, 2) * (width - diameter)
             canvas.paste(holder, shifted, width, colour=holder.colour, coin=False)
         laid = [place for place in laid if rng.random() < 0.8]
+    if tilt and rng.random() < 0.2:
+        laid = _piled(rng, laid[:6], canvas.setting, size)
     for centre, diameter, leaning in laid:
         face = pick(rng, purse)
         colour = (pick(rng, palette) if palette else face.colour) * np.exp(rng.normal(0, 0.1))
@@ -173,7 +175,21 @@ def add_coins(
         _add_prop(canvas, pick(rng, materials.sticks), size * rng.uniform(2, 4))
     if rng.random() < 0.05 * materials.decoys:
         surfaces.watermark(rng, scene.rgb, size)
+    if rng.random() < 0.05:
+        surfaces.veil(rng, scene.rgb, size)
     return _without_slivers(canvas, SLIVER)
+
+
+def _piled(
+    rng: Generator, laid: Sequence[tuple[Array, float, bool]], setting: Setting, size: float
+) -> list[tuple[Array, float, bool]]:
+    """With untidy piles on some, each coin a thickness above the last."""
+    piled = []
+    for centre, diameter, _ in laid:
+        for level in range(rng.choice([1, 2, 2, 3, 4])):
+            slip = setting.view @ rng.normal(0, 0.1 * size, 2) - level * size * setting.side
+            piled.append((centre + slip, diameter * rng.uniform(0.85, 1) ** level, False))
+    return piled
 
 
 def _without_slivers(canvas: Canvas, least: float) -> Scene:

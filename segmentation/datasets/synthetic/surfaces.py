@@ -54,6 +54,15 @@ def watermark(rng: Generator, rgb: Array, size: float) -> None:
     cv2.addWeighted(marked, opacity, rgb, 1 - opacity, 0, rgb)
 
 
+def veil(rng: Generator, rgb: Array, size: float) -> None:
+    """The streaks of light on an album's pocket or a bag, over coins and all."""
+    cells = np.maximum(2, len(rgb) / size * np.array([rng.uniform(1, 4), 0.7])).astype(int)
+    streaks = rng.standard_normal(cells, np.float32)
+    streaks = cv2.resize(streaks, rgb.shape[:2], interpolation=cv2.INTER_CUBIC)
+    cover = (rng.uniform(0.2, 1) * (streaks - rng.uniform(0, 1))).clip(rng.uniform(0, 0.25), 0.75)
+    rgb[:] = s.blend(rgb, np.full(3, 245), cover)
+
+
 def _place(rng: Generator, rgb: Array) -> tuple[int, int]:
     return int(rng.integers(rgb.shape[1])), int(rng.integers(rgb.shape[0]))
 
