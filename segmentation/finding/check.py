@@ -14,7 +14,7 @@ import numpy as np
 import onnxruntime
 
 from segmentation.finding.candidates import TINY_PX, Candidate, column
-from segmentation.finding.score import HOPELESS, SURE, first_odds, own_features
+from segmentation.finding.score import HOPELESS, first_odds, own_features
 from segmentation.geometry.patches import Array
 from segmentation.imaging.pyramid import Pyramid
 from segmentation.pretrained import CHECK_MODEL
@@ -22,28 +22,29 @@ from segmentation.sessions import open_session
 from segmentation.timing import stage
 
 VERDICTS = ("no coin", "one coin", "a part of one, or several")
-SIDE, BOX_PX, BATCH = 80, 54, 2
-CLEAR_PASS, WORST = 3.0, 8.0  # log-odds
+SIDE, BOX_PX, BATCH, ENOUGH_PASSES = 80, 54, 2, 2
+CLEAR_PASS, WORST, BEYOND_DOUBT = 3.0, 8.0, 4.0  # log-odds
 PASSED = 1.2  # what a coin may fall short of a clear pass
 MOST_STRETCH = 1.8  # a box is made square up to here, which makes a tilted coin round
 
 
 def check(pyramid: Pyramid, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The weakest first. Once a few in a row are coins, the stronger ones are spared."""
+    """The doubtful ones, weakest first. Once a few in a row are coins, the rest are spared."""
     if not candidates:
         return []
     odds = first_odds(own_features(candidates, pyramid.extent))
     # The odds of a tiny coin are low until it has been seen closely.
     has_hope = (odds > HOPELESS) | (column(candidates, "seen_px") < TINY_PX)
     shortfalls = np.outer(~has_hope, [WORST, 0])
-    waiting = np.flatnonzero(has_hope)[np.argsort(odds[has_hope])]
+    waiting = np.flatnonzero(has_hope & (odds < BEYOND_DOUBT))
+    waiting = waiting[np.argsort(odds[waiting])]
     passes = 0
     for batch in (waiting[at : at + BATCH] for at in range(0, len(waiting), BATCH)):
         none, one, muddle = verdicts(np.array([crop(pyramid, candidates[n]) for n in batch])).T
         leads = np.column_stack([np.logaddexp(one, muddle) - none, one - muddle])
         shortfalls[batch] = (CLEAR_PASS - leads).clip(0, WORST)
         passes = passes + 1 if (shortfalls[batch, 0] < PASSED).all() else 0
-        if passes >= (1 if odds[batch[-1]] > SURE else 3):
+        if passes == ENOUGH_PASSES:
             break
     return [
         replace(candidate, no_coin=no_coin, muddled=muddled) if no_coin or muddled else candidate

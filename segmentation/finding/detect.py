@@ -14,7 +14,7 @@ from segmentation.geometry.patches import Array, Patch, split_labels
 from segmentation.imaging.pyramid import Pyramid
 from segmentation.model_info import STRIDE, VOTE_STRIDE
 
-SMALLEST_INPUT_PX = 192  # training never shows less, so a smaller view is laid on more ground
+SMALLEST_INPUT_PX = 128  # training shows no less, so a smaller view is laid on more ground
 MOST_STRETCH = 0.15
 SPECK_PX, SPECK_ODDS, SPECK_SCATTER, MOST_SPECKS = (5, 12), -3.0, 0.2, 3
 Seen = tuple[Patch, float, float, float, bool]  # its pixels, size, certainty, scatter, if crowded

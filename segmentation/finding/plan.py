@@ -5,25 +5,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segmentation.finding.candidates import IDEAL_PX, TINY_PX, Candidate, View, column
+from segmentation.finding.candidates import TINY_PX, Candidate, View, column
 from segmentation.finding.check import PASSED
-from segmentation.finding.score import HOPELESS, SURE, covers
+from segmentation.finding.score import HOPELESS, covers
 from segmentation.finding.windows import plan_windows
 from segmentation.geometry.patches import Array
 
-OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 160, 608, 4800
+OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 128, 608, 4800
+OVERVIEW_SHAPE = 3 / 2  # a squarer picture gets no more pixels than one of this shape
 # Widths in a view.
 OVERLAPPED_PX = 38  # enough to settle a coin that is partly hidden
-SWEEP_PX, LARGE_PX = 36, 150  # a tiny coin is narrower than its votes say
+SWEEP_PX, CLOSE_PX, LARGE_PX = 30, 58, 150  # a tiny coin is narrower than its votes say
 FEWEST_TINY = 2
 LEVEL = (1.0, 1.0)
+SETTLED = 2.2  # log-odds, past which another look seldom changes the verdict
 LUMPY = 0.003  # more than a whole round coin is
 NEW_SCALE = 1.25  # a view this much closer or further can show something new
 
 
 def overview(extent: Array) -> View:
     width, height = extent.tolist()
-    return View((0, 0, width, height), OVERVIEW_SIDE / max(width, height))
+    length = max(width, height, (OVERVIEW_SHAPE * width * height) ** 0.5)
+    return View((0, 0, width, height), OVERVIEW_SIDE / length)
 
 
 def plan(
@@ -38,7 +41,7 @@ def plan(
         return [overview(extent)]
     frame, long_side = np.array([[0, 0, *extent]]), float(extent.max())
     size, views = column(candidates, "size"), list[View]()
-    in_overview = size * OVERVIEW_SIDE / long_side
+    in_overview = size * seen[0].scale
 
     stretch = _stretch_for(candidates, odds) if candidates else LEVEL
     alike = [view for view in seen if view.stretch == stretch]
@@ -48,9 +51,9 @@ def plan(
             windows = plan_windows(fresh, scale * np.array(stretch), extent)
             views.extend(View(box, scale, stretch) for box in windows)
 
-    look(frame, OVERVIEW_SIDE / long_side)  # again, if the camera turns out to be tilted
+    look(frame, seen[0].scale)  # again, if the camera turns out to be tilted
     # A coin that is too large for the overview leaves a wide trace in it, or nothing sure.
-    if not (odds > SURE).any() or (in_overview > 0.75 * LARGE_PX).any():
+    if not (odds > SETTLED).any() or (in_overview > 0.75 * LARGE_PX).any():
         look(frame, DISTANT_SIDE / long_side)
     has_coin = (odds > 0) | (column(candidates, "no_coin") < PASSED)
     sweep = 0.0
@@ -62,7 +65,7 @@ def plan(
         look(frame, sweep)
     elif len(unsettled := _unsettled(candidates, odds, has_coin)):
         # Enlarging a small coin adds no detail past about twice its size.
-        widths = np.clip(1.6 * in_overview, np.minimum(IDEAL_PX, np.maximum(2 * size, 40)), 110)
+        widths = np.clip(1.6 * in_overview, np.minimum(CLOSE_PX, np.maximum(2 * size, 40)), 110)
         scales = np.minimum(widths / size, FINEST_SIDE / long_side)
         scales = np.where(has_coin | (odds > -1), scales, scales.clip(max=scale_at_hand))[unsettled]
         boxes = _whole_boxes(column(candidates, "box"), size)[unsettled]
@@ -87,7 +90,7 @@ def _stretch_for(candidates: Sequence[Candidate], odds: Array) -> tuple[float, f
     """What makes flattened coins round, if some are unsure. People hold a camera level."""
     boxes, lumpiness = column(candidates, "box"), column(candidates, "lumpiness")
     whole = (odds > -1) & (lumpiness < 10 * LUMPY) & (column(candidates, "cut_off") == 0)
-    if not (odds[whole] < SURE).any():
+    if not (odds[whole] < SETTLED).any():
         return LEVEL
     width, height = (boxes[whole, 2:] - boxes[whole, :2]).T
     ratio = NEW_SCALE ** round(np.median(np.log(width / height)) / np.log(NEW_SCALE) * 0.8)
@@ -100,7 +103,7 @@ def _unsettled(candidates: Sequence[Candidate], odds: Array, has_coin: Array) ->
         column(candidates, name) for name in ("seen_px", "crowded", "lumpiness")
     )
     enough_px = np.where(crowded * lumpiness > LUMPY, OVERLAPPED_PX, TINY_PX)
-    is_open = (odds < SURE) | (seen_px < enough_px) | (seen_px > LARGE_PX)
+    is_open = (odds < SETTLED) | (seen_px < enough_px) | (seen_px > LARGE_PX)
     return np.flatnonzero(is_open & (has_coin | (odds > HOPELESS / 2)))
 
 

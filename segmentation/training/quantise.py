@@ -20,7 +20,7 @@ from segmentation.training.int8 import to_int8
 from segmentation.training.streamline import as_core_input, core_of, with_ends
 
 AGREEMENT = 0.995
-CROPS, CROPS_A_RANGE, SIDE = 128, 8, 192
+CROPS, CROPS_A_RANGE, SIDE = 128, 2, 192
 # With this scale, an image's own bytes are its quantised form.
 PIXELS = {
     "scale": np.array(1 / PIXEL_SPREAD, np.float32),

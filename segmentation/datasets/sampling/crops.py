@@ -32,7 +32,7 @@ Batch = tuple[Array, dict[str, Array]]
 # a photo, which only has to find the coins and their size.
 SIZE_RANGES = ((5, 14), (14, 28), (28, 72), (72, 235))
 SIZE_SHARES = (0.06, 0.23, 0.53, 0.18)
-EMPTY_SHARE = 0.17  # of the crops that are not real
+EMPTY_SHARE = 0.13  # of the crops that are not real
 PASTED_OVER_REAL_SHARE = 0.3
 ENLARGED_SHARE = 0.1  # of the synthetic crops: small coins as a close look shows them
 POOL = 384
@@ -79,7 +79,7 @@ class Crops:
         if kind < self._real_share:
             return self._real(rng, size, paste=rng.random() < PASTED_OVER_REAL_SHARE)
         if self._materials.decoys and kind > 1 - EMPTY_SHARE * (1 - self._real_share):
-            is_mined = mined and rng.random() < 0.3
+            is_mined = mined and rng.random() < 0.6
             rgb = pick(rng, mined) if is_mined else self._coinless(rng)
             return Scene(rgb, np.zeros(rgb.shape[:2], np.int32))
         if self._scan_share and rng.random() < self._scan_share:
@@ -136,7 +136,7 @@ class Crops:
                 self._remember(mined)
 
     def _coinless(self, rng: Generator) -> Array:
-        draw = draw_lookalikes if rng.random() < 0.3 else draw_decoy
+        draw = draw_lookalikes if rng.random() < 0.1 else draw_decoy
         return draw(rng, self._materials, self._side)
 
     def _remember(self, mined: Mined) -> None:
