@@ -38,7 +38,7 @@ def find_instances(logits: Array, votes: Array, info: ModelInfo) -> Instances:
     ).transpose(2, 0, 1)
     # Dividing by the class weights undoes the training's lean to border, which fattens coins.
     lead = coin - border
-    odds = cv2.exp(cv2.min(lead, 70))  # type: ignore[call-overload]
+    odds = cv2.exp(cv2.min(lead, 70))
     odds *= info.beta / info.alpha
     odds += info.beta
     cv2.log(odds, odds)  # like its exp, five times as fast as NumPy's
