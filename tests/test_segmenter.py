@@ -104,8 +104,9 @@ def test_a_cut_off_coin_is_flagged_and_keeps_its_whole_diameter(segmenter):
         pytest.param((200, 4000), grid(1, 20, 150, 200), id="a long strip"),
     ],
 )
-def test_any_scale_needs_no_setting(segmenter, shape, discs):
-    result = segmenter.segment(draw_tray(shape, discs, 1, BLUE))
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_any_scale_needs_no_setting(segmenter, shape, discs, seed):
+    result = segmenter.segment(draw_tray(shape, discs, seed, BLUE))
     found = sorted(coin.diameter_px for coin in result.coins)
     assert found == pytest.approx(sorted(disc[2] for disc in discs), rel=0.01, abs=0.6)
 

@@ -15,7 +15,7 @@ OVERVIEW_SIDE, DISTANT_SIDE, SWEEP_SIDE, FINEST_SIDE = 384, 128, 608, 4800
 OVERVIEW_SHAPE = 3 / 2  # a squarer picture gets no more pixels than one of this shape
 # Widths in a view.
 OVERLAPPED_PX = 38  # enough to settle a coin that is partly hidden
-SWEEP_PX, CLOSE_PX, LARGE_PX = 30, 58, 150  # a tiny coin is narrower than its votes say
+SWEEP_PX, CLOSE_PX, LARGE_PX = 33, 58, 150  # a tiny coin is narrower than its votes say
 FEWEST_TINY = 2
 LEVEL = (1.0, 1.0)
 SETTLED = 2.2  # log-odds, past which another look seldom changes the verdict
