@@ -9,12 +9,12 @@ import numpy as np
 from segmentation.finding.candidates import Candidate, View
 from segmentation.finding.instances import Instances, find_instances
 from segmentation.finding.network import Network
+from segmentation.finding.windows import SMALLEST_SIDE_PX
 from segmentation.geometry.ellipses import unlike_an_ellipse
 from segmentation.geometry.patches import Array, Patch, split_labels
 from segmentation.imaging.pyramid import Pyramid
 from segmentation.model_info import STRIDE, VOTE_STRIDE
 
-SMALLEST_INPUT_PX = 128  # training shows no less, so a smaller view is laid on more ground
 MOST_STRETCH = 0.15
 SPECK_PX, SPECK_ODDS, SPECK_SCATTER, MOST_SPECKS = (5, 12), -3.0, 0.2, 3
 Seen = tuple[Patch, float, float, float, bool]  # its pixels, size, certainty, scatter, if crowded
@@ -35,7 +35,7 @@ def predict(network: Network, pyramid: Pyramid, view: View) -> Prediction:
     width, height = map(_whole_strides, ((box[2:] - box[:2]) * view.scale * view.stretch).tolist())
     seen = pyramid.view(box, (width, height))
     rgb = seen.rgb
-    down, across = (max(0, SMALLEST_INPUT_PX - n) // STRIDE * STRIDE // 2 for n in (height, width))
+    down, across = (max(0, SMALLEST_SIDE_PX - n) // STRIDE * STRIDE // 2 for n in (height, width))
     if down or across:
         ground = np.median(
             np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]]), axis=0

@@ -12,7 +12,7 @@ from segmentation.model_info import STRIDE
 
 CONTEXT_PX = 22  # of the surroundings, on each side of a place
 TILE_OVERLAP_PX = 128  # more than any coin that a view is planned for
-SMALLEST_SIDE_PX = 128  # as in training
+SMALLEST_SIDE_PX = 128  # training shows no less, so a smaller view is laid on more ground
 CELL_PX = 8
 LOOK_COST_PX = 20_000  # a look's fixed cost, in pixels of the network's time
 

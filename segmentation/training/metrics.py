@@ -25,9 +25,10 @@ class PixelScores(keras.metrics.Metric):
         background, coin, border = ops.unstack(y_pred, len(CLASS_NAMES), axis=-1)
         inside = ops.where(coin > background, COIN, BACKGROUND)
         called = ops.where(border > ops.maximum(background, coin), BORDER, inside)
-        cells = ops.cast(y_true, "int32") * len(CLASS_NAMES) + called
-        # Not a scatter: on a GPU, all its pixels would queue for a dozen counters.
-        counts = ops.stack([ops.count_nonzero(cells == n) for n in range(math.prod(TABLE_SHAPE))])
+        size = math.prod(TABLE_SHAPE)
+        cells = ops.minimum(ops.cast(y_true, "int32") * len(CLASS_NAMES) + called, size)
+        cells = ops.reshape(cells, (-1,))
+        counts = ops.segment_sum(ops.ones_like(cells), cells, num_segments=size + 1)[:size]
         self.table.assign_add(ops.reshape(ops.cast(counts, self.dtype), TABLE_SHAPE))
 
     def result(self) -> dict[str, Tensor]:
