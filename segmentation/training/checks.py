@@ -60,8 +60,8 @@ def _export(model: keras.Model, batches: Iterator[tuple[Array, Array]], path: Pa
     with replacing(path) as scratch, on_the_cpu():
         onnx.save(graph, scratch)
         quant_pre_process(scratch, scratch, skip_symbolic_shape=True)
-        feeds = ({"crops": crops[:8]} for crops, _ in islice(batches, 16))
-        to_int8(scratch, feeds, CalibMovingAverage=True)
+        feeds = [{"crops": crops[:8]} for crops, _ in islice(batches, 16)]
+        to_int8(scratch, feeds, PIXEL_MEAN, PIXEL_SPREAD, CalibMovingAverage=True)
         crops = np.concatenate([crops for crops, _ in islice(batches, 8)])
         agreement = np.mean(verdicts(crops, scratch).argmax(1) == np.argmax(model(crops), 1))
         if agreement < AGREEMENT:

@@ -45,13 +45,14 @@ class Mining(keras.callbacks.Callback):
 
     def __init__(self, crops: Crops, feed: Feed, settings: TrainSettings, first_epoch: int) -> None:
         super().__init__()
-        self._crops, self._feed = crops, feed
-        self._settings, self._first_epoch = settings, first_epoch
+        self._crops, self._feed, self._settings = crops, feed, settings
+        # Anything fools a new network.
+        self._first_epoch = max(first_epoch, 0 if settings.is_fine_tuning else 1)
 
     def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
         settings = self._settings
-        if not (epoch or settings.is_fine_tuning):
-            return  # anything fools a new network
+        if epoch < self._first_epoch:
+            return
         if count := settings.mine * (FIRST_MINING if epoch == self._first_epoch else 1):
             mined = self._crops.mine(
                 np.random.default_rng([settings.seed, epoch, 1]),

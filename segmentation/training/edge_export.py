@@ -15,7 +15,7 @@ from segmentation.datasets.sampling.rims import batches, roughen, true_rings
 from segmentation.datasets.synthetic.closeups import CloseUp
 from segmentation.edges.rims import FAR
 from segmentation.edges.roundness import UNFITTED, fit_ellipses
-from segmentation.edges.strips import ACROSS, ARC, COARSE
+from segmentation.edges.strips import ACROSS, ARC, COARSE, GREY, SPREAD
 from segmentation.edges.tracing import EdgeNetwork, trace
 from segmentation.errors import ModelError
 from segmentation.files import replacing
@@ -40,7 +40,7 @@ def export_edges(
     with replacing(path) as scratch:
         onnx.save(graph, scratch)
         quant_pre_process(scratch, scratch, skip_symbolic_shape=True)
-        to_int8(scratch, (feed for feed, _ in calibration))
+        to_int8(scratch, [feed for feed, _ in calibration], GREY, SPREAD)
         _store(scratch, UNFITTED)
         network = EdgeNetwork(model=scratch)
         with on_the_cpu():

@@ -12,11 +12,11 @@ def build_edge_network() -> keras.Model:
     """A few 2D layers read the pixels; a 1D U-Net along the rim then weighs what they saw."""
     strips = keras.Input((2 * ARC, ACROSS, 3), name="strips")
     light = keras.Input((1, 1, 4), name="light")
-    # Blocks of 2 x 2 pixels, since a convolution of only three channels is slow.
-    blocks = layers.Permute((1, 3, 2, 4))(layers.Reshape((ARC, 2, ACROSS // 2, 6))(strips))
-    pixels = layers.Rescaling(1 / SPREAD, -GREY / SPREAD)(layers.Reshape((ARC, -1, 12))(blocks))
-    near = Conv(16, 3)(Conv(16, (1, 3))(pixels))
-    levels = [Conv(64)(layers.Reshape((ARC, 1, -1))(Conv(32, 3, (1, 2))(near)))]
+    # Four pixels in and two places out at each step, since three channels alone are slow.
+    groups = _as(strips, 2 * ARC, ACROSS // 4, 12)
+    pairs = Conv(32, (2, 3), (2, 1))(layers.Rescaling(1 / SPREAD, -GREY / SPREAD)(groups))
+    near = Conv(16, 3)(_as(pairs, ARC, ACROSS // 2, 16))
+    levels = [Conv(64)(_as(Conv(32, 3, (1, 2))(near), ARC, 1, 8 * ACROSS))]
     for width in (80, 96):
         levels.append(Conv(width, (3, 1), (2, 1))(levels[-1]))
     *skips, x = levels
@@ -25,14 +25,19 @@ def build_edge_network() -> keras.Model:
     whole = Conv(96)(whole + Conv(96, relu=False, gain=0.5)(light))
     x = x + Conv(96, (3, 1), gain=QUIET)(x + whole)
     for skip in skips[::-1]:
-        doubled = layers.Reshape(skip.shape[1:])(Conv(2 * skip.shape[-1], relu=False, gain=0.7)(x))
+        doubled = _as(Conv(2 * skip.shape[-1], relu=False, gain=0.7)(x), *skip.shape[1:])
         x = Conv(skip.shape[-1], (3, 1))(doubled + skip)
     # The rim as a whole says which step in brightness to heed, and the pixels say just where it is.
-    heeded = layers.Reshape((ARC, -1, 8))(Conv(4 * ACROSS, relu=False, gain=0.7)(x))
-    steps = layers.Reshape((ARC, 1, -1))(layers.ReLU()(heeded + Conv(8, relu=False)(near)))
+    heeded = _as(Conv(4 * ACROSS, relu=False, gain=0.7)(x), ARC, ACROSS // 2, 8)
+    steps = _as(layers.ReLU()(heeded + Conv(8, relu=False)(near)), ARC, 1, 4 * ACROSS)
     places = Conv(ACROSS + 2, relu=False)(steps) + Conv(ACROSS + 2, relu=False, gain=0.5)(x)
-    places = layers.Reshape((ARC, ACROSS + 2), name="places")(places)
-    return keras.Model({"strips": strips, "light": light}, places, name="edges")
+    inputs = {"strips": strips, "light": light}
+    return keras.Model(inputs, _as(places, ARC, ACROSS + 2), name="edges")
+
+
+def _as(x: Tensor, *shape: int) -> Tensor:
+    """The Reshape layer asks for the batch's size, and an export then keeps a float copy for it."""
+    return ops.reshape(x, (-1, *shape))
 
 
 @register

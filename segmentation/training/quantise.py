@@ -17,15 +17,10 @@ from segmentation.finding.network import Network
 from segmentation.model_info import BYTE_FORMAT, PIXEL_MEAN, PIXEL_SPREAD
 from segmentation.training.export import save_model
 from segmentation.training.int8 import to_int8
-from segmentation.training.streamline import as_core_input, core_of, with_ends
+from segmentation.training.streamline import core_of, with_ends
 
 AGREEMENT = 0.995
-CROPS, CROPS_A_RANGE, SIDE = 128, 2, 192
-# With this scale, an image's own bytes are its quantised form.
-PIXELS = {
-    "scale": np.array(1 / PIXEL_SPREAD, np.float32),
-    "zero_point": np.array(PIXEL_MEAN, np.uint8),
-}
+CROPS, CROPS_A_RANGE, SIDE = 128, 4, 192
 # Coins of 6 to 260 px, though few crops show the extremes.
 VOTES = {"rmin": np.array(-2.1, np.float32), "rmax": np.array(1.7, np.float32)}
 
@@ -43,10 +38,9 @@ def quantise(source: Path, path: Path, data: Path) -> float:
         quant_pre_process(source, scratch, skip_symbolic_shape=True)
         onnx.save(core_of(onnx.load(scratch)), scratch)
         # The usual extremes of a few crops leave finer steps than the extremes of all would.
-        parts = calibration.reshape(-1, CROPS_A_RANGE * SIDE, SIDE, 3)
-        overrides = {"groups": [PIXELS], "vote_cells": [VOTES]}
-        feeds = ({"groups": as_core_input(part)} for part in parts)
-        to_int8(scratch, feeds, CalibMovingAverage=True, TensorQuantOverrides=overrides)
+        parts = calibration.reshape(-1, 1, CROPS_A_RANGE * SIDE, SIDE, 3)
+        options = {"CalibMovingAverage": True, "TensorQuantOverrides": {"vote_cells": [VOTES]}}
+        to_int8(scratch, [{"image": part} for part in parts], PIXEL_MEAN, PIXEL_SPREAD, **options)
         info = exact.info.model_copy(update={"precision": "int8", "format_version": BYTE_FORMAT})
         save_model(with_ends(onnx.load(scratch)), info, scratch)
         small = Network(scratch, "cpu", 1)
