@@ -7,12 +7,14 @@ from functools import cached_property
 
 from segmentation.geometry.classes import paint_classes
 from segmentation.geometry.patches import Array, Patch, Shape, join_labels
+from segmentation.geometry.runs import Runs
 from segmentation.imaging.decoding import Picture
 from segmentation.measuring.currencies import read_currency, total, total_in_words
 from segmentation.options import Options
 
 DOUBTFUL_SCORE = 0.9
 NOTEBOOK_SIDE = 1000
+COINS_AT_ONCE = 32  # more would leave the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +122,17 @@ class Result:
         return bytes(pictures.overlay_jpeg(self, NOTEBOOK_SIDE))
 
     def patches(self) -> Iterator[Patch]:
-        return (Patch.from_rings(coin.rings, self.shape) for coin in self.coins)
+        return (Patch(*mask) for runs in self._runs() for mask in runs.masks())
+
+    def _runs(self) -> Iterator[Runs]:
+        rings = [coin.rings for coin in self.coins]
+        for at in range(0, len(rings), COINS_AT_ONCE):
+            yield Runs.of_rings(rings[at : at + COINS_AT_ONCE], self.shape)
 
     @cached_property
     def mask(self) -> Array:
         """(H, W) uint8: 0 background, 1 coin, 2 border."""
-        return paint_classes(self.patches(), self.shape)
+        return paint_classes(self._runs(), self.shape)
 
     @cached_property
     def labels(self) -> Array:

@@ -8,6 +8,7 @@ from pycocotools import mask as coco_mask
 
 from segmentation.geometry.classes import PALETTE, paint_classes
 from segmentation.geometry.patches import Patch, join_labels
+from segmentation.geometry.runs import Runs
 
 
 def put(path, content):
@@ -85,7 +86,7 @@ def masks(draw):
 
 
 def classes_of(rings, shape):
-    return paint_classes([Patch.from_rings([ring], shape) for ring in rings], shape)
+    return paint_classes([Runs.of_rings([[ring] for ring in rings], shape)], shape)
 
 
 def with_palette(rings, shape):

@@ -7,6 +7,7 @@ from segmentation.datasets.sampling.targets import make_targets
 from segmentation.geometry.classes import BORDER, COIN, CONTACT, paint_classes
 from segmentation.geometry.patches import Patch, join_labels, split_labels
 from segmentation.geometry.polygons import circle
+from segmentation.geometry.runs import Runs
 
 SHAPE = (120, 160)
 discs = st.lists(st.tuples(st.floats(-10, 170), st.floats(-10, 130), st.floats(6, 90)), max_size=7)
@@ -14,6 +15,11 @@ discs = st.lists(st.tuples(st.floats(-10, 170), st.floats(-10, 130), st.floats(6
 
 def patches(discs, shape=SHAPE):
     return [Patch.from_rings([circle(*disc)], shape) for disc in discs]
+
+
+def painted(discs, shape=SHAPE):
+    coins = [[circle(*disc)] for disc in discs]
+    return paint_classes([Runs.of_rings(coins, shape)] if coins else [], shape)
 
 
 def test_a_rectangle_covers_exactly_its_pixels():
@@ -41,21 +47,29 @@ def test_labels_survive_splitting_into_patches(discs):
 
 def test_the_border_is_four_percent_of_the_diameter_and_at_least_two_pixels():
     for diameter, band in ((200, 8), (20, 2)):
-        row = paint_classes(patches([(150, 150, diameter)], (300, 300)), (300, 300))[150]
+        row = painted([(150, 150, diameter)], (300, 300))[150]
         assert ((row == BORDER).sum(), (row > 0).sum()) == (2 * band, diameter)
 
 
 def test_the_frame_is_not_a_coins_edge():
-    assert paint_classes(patches([(0, 60, 80)]), SHAPE)[60, 0] == COIN
+    assert painted([(0, 60, 80)])[60, 0] == COIN
 
 
 @given(discs)
 def test_the_insides_of_two_coins_never_touch(discs):
     labels = join_labels(patches(discs), SHAPE)
-    for classes in (paint_classes(patches(discs), SHAPE), make_targets(labels.astype(int))[0]):
+    for classes in (painted(discs), make_targets(labels.astype(int))[0]):
         assert ((classes > 0) == (labels > 0)).all()
         count, parts = cv2.connectedComponents((classes == COIN).astype(np.uint8))
         assert all(len(set(labels[parts == part])) == 1 for part in range(1, count))
+
+
+@given(discs)
+def test_coins_painted_together_are_as_they_would_be_alone(discs):
+    expected = np.zeros(SHAPE, np.uint8)
+    for alone in (painted([disc]) for disc in discs):
+        expected[alone > 0] = alone[alone > 0]
+    assert (painted(discs) == expected).all()
 
 
 def test_contact_is_the_border_between_coins_only():
@@ -77,7 +91,10 @@ def test_the_border_is_an_even_band_for_any_shape(diameter, squash, turn, hole, 
     rings[0] *= 1 + scallops * np.cos(9 * np.arctan2(*rings[0].T))[:, None]
     rings = [ring @ matrix + centre for ring in rings]
     coin = Patch.from_rings(rings, (400, 400))
-    classes, band = paint_classes([coin], (400, 400)), max(2, 0.04 * max(coin.mask.shape))
+    classes, band = (
+        paint_classes([Runs.of_rings([rings], (400, 400))], (400, 400)),
+        max(2, 0.04 * max(coin.mask.shape)),
+    )
     depth = cv2.distanceTransform(
         (classes > 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
     )

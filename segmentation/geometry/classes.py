@@ -1,12 +1,16 @@
 """The three classes, and the one way in which coins become them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import pairwise, starmap
 
 import cv2
 import numpy as np
 
 from segmentation.geometry.patches import Array, Patch, Shape, Window, widen
+from segmentation.geometry.runs import Runs
 
 BACKGROUND, COIN, BORDER = 0, 1, 2
 CLASS_NAMES = ("background", "coin", "border")
@@ -16,83 +20,95 @@ IGNORE = 255  # in training targets only: left out of loss and metrics
 
 BAND_SHARE = 0.04
 MIN_BAND_PX = 2.0
-LARGE_COIN_PX = 12_000
-
-# Whether the picture goes on past a box's top, bottom, left and right.
-Sides = tuple[bool, bool, bool, bool]
 
 
-def band_width(patch: Patch) -> float:
-    return max(MIN_BAND_PX, BAND_SHARE * max(patch.mask.shape))
+def band_width(length: float) -> float:
+    return max(MIN_BAND_PX, BAND_SHARE * length)
 
 
-def paint_classes(coins: Iterable[Patch], shape: Shape) -> Array:
+def paint_classes(groups: Iterable[Runs], shape: Shape) -> Array:
     """(H, W) uint8 classes of the coins' visible pixels. The frame's edge is no coin's edge."""
     classes = np.zeros(shape, np.uint8)
-    for coin in coins:
-        if coin.mask.size:
-            rows, columns = coin.window
-            inner = rows.start > 0, rows.stop < shape[0], columns.start > 0, columns.stop < shape[1]
-            paint = _by_distance if coin.mask.size < LARGE_COIN_PX else _by_rows
-            mask = coin.mask.view(np.uint8)
-            cv2.copyTo(paint(mask, band_width(coin), inner), mask, classes[coin.window])
+    for runs in groups:
+        gaps = _gaps(runs)
+        for n, (coin, lengths) in enumerate(
+            zip(starmap(Patch, runs.masks()), _rows(runs, shape), strict=True)
+        ):
+            if not coin.mask.size:
+                continue
+            mask, band = coin.mask.view(np.uint8), band_width(max(coin.mask.shape))
+            of_rows = np.frombuffer(bytes([BORDER, COIN, BORDER]) * len(mask), np.uint8)
+            values = of_rows.repeat(lengths.ravel()).reshape(mask.shape)
+            for near in (widen(gap, int(band), mask.shape) for gap in gaps.get(n, ())):
+                values[near][cv2.distanceTransform(mask[near], cv2.DIST_L2, 5) <= band] = BORDER
+            cv2.copyTo(values, mask, classes[coin.window])
     return classes
 
 
-def _by_distance(mask: Array, band: float, inner: Sides = (False,) * 4) -> Array:
-    """COIN more than `band` from any pixel outside the mask, else BORDER."""
-    (height, width), (top, bottom, left, right) = mask.shape, map(int, inner)
-    padded = cv2.copyMakeBorder(mask, top, bottom, left, right, cv2.BORDER_CONSTANT, value=0)
-    depth = cv2.distanceTransform(padded, cv2.DIST_L2, 5)[top : top + height, left : left + width]
-    return BORDER - (depth > band).view(np.uint8)
+def _rows(runs: Runs, shape: Shape) -> list[Array]:
+    """For each coin, (h, 3): each row's border, inside and border, by the ends of those near it."""
+    left, top, right, bottom = runs.boxes
+    widths, heights = right - left, bottom - top
+    discs = [_half_disc(length) for length in np.maximum(widths, heights).tolist()]
+    reach = np.array([len(disc) // 2 for disc in discs], np.int64)
+    # How far each row is outside its coin, from the left and from the right, with rows to spare.
+    spare = np.transpose(
+        [np.where(top, widths, -reach), widths, np.where(bottom < shape[0], widths, -reach)]
+    )
+    margins = np.tile(spare.repeat(np.transpose([reach, heights, reach]).ravel()), (2, 1))
+    firsts = (heights + 2 * reach).cumsum() - heights - 2 * reach
+    places, past = (firsts + reach - top)[runs.owner] + runs.row, -reach[runs.owner]
+    np.minimum.at(margins[0], places, np.where(runs.start, runs.start - left[runs.owner], past))
+    np.minimum.at(
+        margins[1], places, np.where(runs.stop < shape[1], right[runs.owner] - runs.stop, past)
+    )
+    margins, ends = margins.astype(np.int32), heights.cumsum().tolist()
+    borders = np.empty((2, heights.sum()), np.int32)
+    for disc, first, height, end in zip(
+        discs, firsts.tolist(), heights.tolist(), ends, strict=True
+    ):
+        # As `sliding_window_view` gives it, whose checks take as long as the work.
+        nearby = np.ndarray(
+            (2, len(disc), height), np.int32, margins, 4 * first, (margins.strides[0], 4, 4)
+        )
+        np.maximum.reduce(nearby + disc, 1, out=borders[:, end - height : end], initial=0)
+    width = widths.repeat(heights)
+    before = np.minimum(borders[0], width)
+    after = np.minimum(borders[1], width - before)
+    lengths = np.column_stack([before, width - before - after, after])
+    return [lengths[start:end] for start, end in pairwise([0, *ends])]
 
 
-def _by_rows(mask: Array, band: float, inner: Sides) -> Array:
-    """The same from each row's two ends, which is far quicker for a large coin."""
-    (height, width), reach, (top, bottom, *ends_are_inner) = mask.shape, int(band), inner
-    spare = np.array([side.view(bool).argmax(axis=1) for side in (mask, cv2.flip(mask, 1))])
-    lengths = cv2.reduce(mask, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0]
-    # How far each row is outside the coin, from the left and from the right.
-    margins = np.empty((2, height + 2 * reach), np.int32)
-    margins[:, :reach], margins[:, -reach:] = (width if side else -reach for side in (top, bottom))
-    own = margins[:, reach:-reach]
-    own[:] = spare
-    for margin, is_inner in zip(own, ends_are_inner, strict=True):
-        if not is_inner:
-            margin[margin == 0] = -reach
-    own[:, lengths == 0] = width
-    across = np.sqrt(band**2 - np.arange(-reach, reach + 1) ** 2).astype(np.int32)
-    # As `sliding_window_view` gives it, whose checks take as long as the work.
-    nearby = np.ndarray((2, len(across), height), np.int32, margins, 0, (margins.strides[0], 4, 4))
-    left, right = np.minimum((nearby + across[:, None]).max(axis=1, initial=0), width)
-    right = np.minimum(right, width - left)
-    runs = np.array([left, width - left - right, right]).T.ravel()
-    of_runs = np.frombuffer(bytes([BORDER, COIN, BORDER]) * height, np.uint8)
-    values = of_runs.repeat(runs).reshape(height, width)
-    broken = np.flatnonzero((lengths > 0) & (lengths + spare[0] + spare[1] < width))
-    for near in _around_gaps(mask, broken, spare, reach):
-        np.maximum(values[near], _by_distance(mask[near], band), out=values[near])
-    return values
+@lru_cache(1024)
+def _half_disc(length: int) -> Array:
+    """(rows, 1): how far the band of a coin this long reaches along each row near a pixel."""
+    band = band_width(length)
+    return np.sqrt(band**2 - np.arange(-int(band), int(band) + 1) ** 2).astype(np.int32)[:, None]
 
 
-def _around_gaps(mask: Array, broken: Array, spare: Array, reach: int) -> Iterator[Window]:
-    """The holes and bays in the `broken` rows, which those rows' ends do not show."""
-    if not len(broken):
-        return
-    height, width = mask.shape
-    for group in np.split(broken, np.flatnonzero(np.diff(broken) > reach) + 1):
-        rows, columns = slice(group[0], group[-1] + 1), np.arange(width)
-        left, right = spare[:, rows, None]
-        gaps = (mask[rows] == 0) & (columns > left) & (columns < width - right)
-        x, y, wide, tall = cv2.boundingRect(gaps.view(np.uint8))
-        y += group[0]
-        yield widen(np.s_[y : y + tall, x : x + wide], reach, (height, width))
+def _gaps(runs: Runs) -> dict[int, list[Window]]:
+    """By coin and within its box, the holes and bays, which the ends of the rows do not show."""
+    before = np.flatnonzero((runs.row[1:] == runs.row[:-1]) & (runs.owner[1:] == runs.owner[:-1]))
+    owner, row = runs.owner[before], runs.row[before]
+    firsts = np.flatnonzero((np.diff(owner, prepend=-1) > 0) | (np.diff(row, prepend=0) > 1))
+    left, top = runs.boxes[:2, owner[firsts]]
+    boxes = [
+        owner[firsts],
+        row[firsts] - top,
+        np.maximum.reduceat(row, firsts) + 1 - top,
+        np.minimum.reduceat(runs.stop[before], firsts) - left,
+        np.maximum.reduceat(runs.start[before + 1], firsts) - left,
+    ]
+    found = defaultdict[int, list[Window]](list)
+    for coin, y0, y1, x0, x1 in np.transpose(boxes).tolist():
+        found[coin].append((slice(y0, y1), slice(x0, x1)))
+    return found
 
 
 def mark_contacts(classes: Array, labels: Array, coins: dict[int, Patch]) -> None:
     """Turn the border pixels that lie within a band's width of another coin into CONTACT."""
     for number, coin in coins.items():
-        band = band_width(coin)
+        band = band_width(max(coin.mask.shape))
         window = widen(coin.window, math.ceil(band), labels.shape)
         own = labels[window] == number
         others = (labels[window] > 0) & ~own

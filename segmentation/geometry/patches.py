@@ -4,17 +4,17 @@ Coordinates are continuous, as in COCO: the first pixel spans (0, 0) to (1, 1).
 """
 
 import itertools
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Shape = tuple[int, int]  # height, width
+from segmentation.geometry.runs import Array as Array
+from segmentation.geometry.runs import Runs
+from segmentation.geometry.runs import Shape as Shape
+
 Window = tuple[slice, slice]
 
 
@@ -35,28 +35,7 @@ class Patch:
 
     @classmethod
     def from_rings(cls, rings: Sequence[Array], shape: Shape) -> Self:
-        """The pixels whose centres lie inside an odd number of the (n, 2) rings.
-
-        OpenCV's `fillPoly` also takes the pixels that an edge touches, which fattens every coin.
-        """
-        x, y = np.concatenate([p for ring in rings for p in (ring, ring[:1])]).T.copy() - 0.5
-        left, right = (min(max(math.ceil(at), 0), shape[1]) for at in (x.min(), x.max()))
-        levels = np.ceil(y).clip(0, shape[0]).astype(int)
-        top, bottom = int(levels.min()), int(levels.max())
-        spans = np.abs(levels[1:] - levels[:-1])
-        for end in itertools.accumulate(len(ring) + 1 for ring in rings[:-1]):
-            spans[end - 1] = 0  # no edge leads from one ring to the next
-        edge = np.arange(len(spans)).repeat(spans)
-        firsts = np.minimum(levels[1:], levels[:-1]) - spans.cumsum() + spans
-        rows = np.arange(len(edge)) + firsts[edge]
-        x0, y0, x1, y1 = x[edge], y[edge], x[1:][edge], y[1:][edge]
-        columns = np.ceil(x0 + (rows - y0) * (x1 - x0) / (y1 - y0)).clip(left, right).astype(int)
-        height, width = bottom - top, right - left
-        crossings = np.concatenate([[0, height * width], (rows - top) * width + columns - left])
-        crossings.sort()
-        inside = np.zeros(len(crossings) - 1, bool)
-        inside[1::2] = True
-        return cls(left, top, inside.repeat(crossings[1:] - crossings[:-1]).reshape(height, width))
+        return cls(*next(Runs.of_rings([rings], shape).masks()))
 
     def rings(self) -> list[Array]:
         """The outer edge of each piece as (n, 2) points, largest first."""
@@ -86,28 +65,10 @@ def trace(
 
 def split_labels(labels: Array) -> dict[int, Patch]:
     """One patch for each positive value of an (H, W) integer label image."""
-    width = labels.shape[1]
-    flat = labels.ravel()
-    changes = np.ones(flat.size, bool)
-    np.not_equal(flat[1:], flat[:-1], out=changes[1:])
-    changes[::width] = True
-    starts = np.flatnonzero(changes)
-    ends = np.append(starts[1:], flat.size) - 1
-    kept = flat[starts] > 0
-    order = np.argsort(flat[starts[kept]], kind="stable")
-    starts, ends = starts[kept][order], ends[kept][order]
-    values, first = np.unique(flat[starts], return_index=True)
-    boxes = zip(
-        values.tolist(),
-        np.minimum.reduceat(starts % width, first).tolist(),
-        (starts[first] // width).tolist(),
-        (np.maximum.reduceat(ends % width, first) + 1).tolist(),
-        (np.maximum.reduceat(ends // width, first) + 1).tolist(),
-        strict=True,
-    )
+    numbers, runs = Runs.of_labels(labels)
     return {
-        value: Patch(left, top, labels[top:bottom, left:right] == value)
-        for value, left, top, right, bottom in boxes
+        number: Patch(left, top, labels[top:bottom, left:right] == number)
+        for number, (left, top, right, bottom) in zip(numbers, runs.boxes.T.tolist(), strict=True)
     }
 
 

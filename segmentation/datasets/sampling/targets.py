@@ -8,13 +8,14 @@ import numpy as np
 from segmentation.datasets.photo import UNKNOWN
 from segmentation.geometry.classes import IGNORE, mark_contacts, paint_classes
 from segmentation.geometry.patches import Array, Patch, split_labels
+from segmentation.geometry.runs import Runs
 from segmentation.model_info import VOTE_STRIDE, VOTE_UNIT_PX
 
 
 def make_targets(labels: Array) -> tuple[Array, Array]:
     """(H, W) classes with CONTACT and IGNORE, and (H/4, W/4, 4) votes with their weight last."""
     coins = split_labels(labels)
-    classes = paint_classes(coins.values(), labels.shape)
+    classes = paint_classes([Runs.of_labels(labels)[1]], labels.shape)
     mark_contacts(classes, labels, coins)
     classes[labels == UNKNOWN] = IGNORE
     return classes, _votes(labels, coins)
