@@ -1,19 +1,9 @@
 """The 12 MP inputs on which coinseg gains least over Hough circles: other formats, many coins."""
 
-import io
-
-from PIL import Image
-
-from benchmarks.harness import HOUGH, OURS, running, sheet
+from benchmarks.harness import HOUGH, OURS, running, saved_as, sheet
 from benchmarks.speed import alternate
 
 ROUNDS, REQUESTS = 3, 12
-
-
-def saved_as(jpeg, kind):
-    file = io.BytesIO()
-    Image.open(io.BytesIO(jpeg)).save(file, kind)
-    return file.getvalue()
 
 
 def row(name, photo, radius, hough):

@@ -1,6 +1,7 @@
 """Servers on loopback, a light client, and photos to send."""
 
 import http.client
+import io
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import cv2
 import numpy as np
 import psutil
 from joblib import cpu_count
+from PIL import Image
 
 from segmentation.datasets.synthetic.trays import draw_tray, grid
 
@@ -127,6 +129,12 @@ def as_jpeg(rgb, grain=0.0, quality=90):
         )
         rgb = (rgb + noise).clip(0, 255).astype(np.uint8)
     return cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def saved_as(jpeg, kind):
+    file = io.BytesIO()
+    Image.open(io.BytesIO(jpeg)).save(file, kind)
+    return file.getvalue()
 
 
 def sheet(megapixels, rows, columns, grain=0.0):

@@ -120,6 +120,8 @@ def main(folder: Path | None = None, /, *, rounds: int = 5, brief: bool = False)
         if folder
         else [as_jpeg(scene.rgb, 3) for scene in draw_photos(60, 1200, seed=0)]
     )
+    if not photos:
+        sys.exit(f"{folder} holds no photos.")
     print(
         f"{len(photos)} photos, {CORES} cores\n\n| Work | coinseg | Peer | Ratio |\n| --- | "
         "--- | --- | --- |"
