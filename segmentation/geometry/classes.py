@@ -1,7 +1,6 @@
 """The three classes, and the one way in which coins become them."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise, starmap
@@ -30,16 +29,14 @@ def paint_classes(groups: Iterable[Runs], shape: Shape) -> Array:
     """(H, W) uint8 classes of the coins' visible pixels. The frame's edge is no coin's edge."""
     classes = np.zeros(shape, np.uint8)
     for runs in groups:
-        gaps = _gaps(runs)
-        for n, (coin, lengths) in enumerate(
-            zip(starmap(Patch, runs.masks()), _rows(runs, shape), strict=True)
-        ):
+        coins, gaps, rows = starmap(Patch, runs.masks()), _gaps(runs), _rows(runs, shape)
+        for coin, its_gaps, lengths in zip(coins, gaps, rows, strict=True):
             if not coin.mask.size:
                 continue
             mask, band = coin.mask.view(np.uint8), band_width(max(coin.mask.shape))
             of_rows = np.frombuffer(bytes([BORDER, COIN, BORDER]) * len(mask), np.uint8)
             values = of_rows.repeat(lengths.ravel()).reshape(mask.shape)
-            for near in (widen(gap, int(band), mask.shape) for gap in gaps.get(n, ())):
+            for near in (widen(gap, int(band), mask.shape) for gap in its_gaps):
                 values[near][cv2.distanceTransform(mask[near], cv2.DIST_L2, 5) <= band] = BORDER
             cv2.copyTo(values, mask, classes[coin.window])
     return classes
@@ -47,50 +44,54 @@ def paint_classes(groups: Iterable[Runs], shape: Shape) -> Array:
 
 def _rows(runs: Runs, shape: Shape) -> list[Array]:
     """For each coin, (h, 3): each row's border, inside and border, by the ends of those near it."""
-    left, top, right, bottom = runs.boxes
-    widths, heights = right - left, bottom - top
+    widths, heights = runs.boxes[2:] - runs.boxes[:2]
     discs = [_half_disc(length) for length in np.maximum(widths, heights).tolist()]
-    reach = np.array([len(disc) // 2 for disc in discs], np.int64)
-    # How far each row is outside its coin, from the left and from the right, with rows to spare.
-    spare = np.transpose(
-        [np.where(top, widths, -reach), widths, np.where(bottom < shape[0], widths, -reach)]
-    )
-    margins = np.tile(spare.repeat(np.transpose([reach, heights, reach]).ravel()), (2, 1))
-    firsts = (heights + 2 * reach).cumsum() - heights - 2 * reach
-    places, past = (firsts + reach - top)[runs.owner] + runs.row, -reach[runs.owner]
-    np.minimum.at(margins[0], places, np.where(runs.start, runs.start - left[runs.owner], past))
-    np.minimum.at(
-        margins[1], places, np.where(runs.stop < shape[1], right[runs.owner] - runs.stop, past)
-    )
-    margins, ends = margins.astype(np.int32), heights.cumsum().tolist()
-    borders = np.empty((2, heights.sum()), np.int32)
-    for disc, first, height, end in zip(
-        discs, firsts.tolist(), heights.tolist(), ends, strict=True
-    ):
+    margins = _margins(runs, np.array([len(disc) // 2 for disc in discs], np.int64), shape)
+    spans = list(pairwise([0, *heights.cumsum().tolist()]))
+    borders, first, strides = np.empty((2, heights.sum()), np.int32), 0, (margins.strides[0], 4, 4)
+    for disc, (start, end) in zip(discs, spans, strict=True):
         # As `sliding_window_view` gives it, whose checks take as long as the work.
-        nearby = np.ndarray(
-            (2, len(disc), height), np.int32, margins, 4 * first, (margins.strides[0], 4, 4)
-        )
-        np.maximum.reduce(nearby + disc, 1, out=borders[:, end - height : end], initial=0)
+        nearby = np.ndarray((2, len(disc), end - start), np.int32, margins, 4 * first, strides)
+        np.maximum.reduce(nearby + disc, 1, out=borders[:, start:end], initial=0)
+        first += end - start + len(disc) - 1
     width = widths.repeat(heights)
     before = np.minimum(borders[0], width)
     after = np.minimum(borders[1], width - before)
     lengths = np.column_stack([before, width - before - after, after])
-    return [lengths[start:end] for start, end in pairwise([0, *ends])]
+    return [lengths[start:end] for start, end in spans]
+
+
+def _margins(runs: Runs, reach: Array, shape: Shape) -> Array:
+    """(2, rows): how far each row is outside its coin, from the left and from the right.
+
+    Each coin has `reach` more rows above and below it. Past the frame, nothing is outside.
+    """
+    (left, top, right, bottom), owner = runs.boxes, runs.owner
+    above, below = (np.where(inner, right - left, -reach) for inner in (top, bottom < shape[0]))
+    counts = np.column_stack([reach, bottom - top, reach]).ravel()
+    margins = np.tile(np.column_stack([above, right - left, below]).repeat(counts), (2, 1))
+    places, past = (counts.cumsum()[::3] - top)[owner] + runs.row, -reach[owner]
+    before = np.where(runs.start > 0, runs.start - left[owner], past)
+    after = np.where(runs.stop < shape[1], right[owner] - runs.stop, past)
+    np.minimum.at(margins[0], places, before)
+    np.minimum.at(margins[1], places, after)
+    return margins.astype(np.int32)
 
 
 @lru_cache(1024)
 def _half_disc(length: int) -> Array:
     """(rows, 1): how far the band of a coin this long reaches along each row near a pixel."""
     band = band_width(length)
-    return np.sqrt(band**2 - np.arange(-int(band), int(band) + 1) ** 2).astype(np.int32)[:, None]
+    rows = np.arange(-int(band), int(band) + 1)[:, None]
+    return np.asarray(np.sqrt(band**2 - rows**2), np.int32)
 
 
-def _gaps(runs: Runs) -> dict[int, list[Window]]:
+def _gaps(runs: Runs) -> list[list[Window]]:
     """By coin and within its box, the holes and bays, which the ends of the rows do not show."""
     before = np.flatnonzero((runs.row[1:] == runs.row[:-1]) & (runs.owner[1:] == runs.owner[:-1]))
     owner, row = runs.owner[before], runs.row[before]
-    firsts = np.flatnonzero((np.diff(owner, prepend=-1) > 0) | (np.diff(row, prepend=0) > 1))
+    apart = 1 + BAND_SHARE * (runs.boxes[2:] - runs.boxes[:2]).max(axis=0)[owner]
+    firsts = np.flatnonzero((np.diff(owner, prepend=-1) > 0) | (np.diff(row, prepend=0) > apart))
     left, top = runs.boxes[:2, owner[firsts]]
     boxes = [
         owner[firsts],
@@ -99,7 +100,7 @@ def _gaps(runs: Runs) -> dict[int, list[Window]]:
         np.minimum.reduceat(runs.stop[before], firsts) - left,
         np.maximum.reduceat(runs.start[before + 1], firsts) - left,
     ]
-    found = defaultdict[int, list[Window]](list)
+    found = [list[Window]() for _ in range(runs.count)]
     for coin, y0, y1, x0, x1 in np.transpose(boxes).tolist():
         found[coin].append((slice(y0, y1), slice(x0, x1)))
     return found
