@@ -7,7 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 import cv2
+import keras
 import numpy as np
+import onnx
 import pytest
 from huggingface_hub.errors import LocalEntryNotFoundError
 
@@ -29,6 +31,7 @@ from segmentation.finding.score import CHECK_WEIGHTS, DEFAULT_WEIGHTS
 from segmentation.geometry.patches import Patch, join_labels, split_labels
 from segmentation.geometry.polygons import circle
 from segmentation.network_settings import CheckSettings, EdgeSettings
+from segmentation.sessions import open_session
 from segmentation.train_settings import TrainSettings
 from segmentation.training import checks, quantise
 from segmentation.training.checkpoints import load_checkpoint
@@ -36,10 +39,11 @@ from segmentation.training.compare import compare
 from segmentation.training.edges import train_edges
 from segmentation.training.export import check_export
 from segmentation.training.fit import resume, train
-from segmentation.training.imagenet import load_imagenet
+from segmentation.training.imagenet import load_imagenet, start_unet
+from segmentation.training.rounding import round_weights
 from segmentation.training.run import Run
 from segmentation.training.scorer import fit_scorer
-from segmentation.training.unet import build_unet
+from segmentation.training.unet import build_unet, mobile_encoder, standardised
 from tests.helpers import COINSEG, Service, coinseg, wait_until
 
 pytestmark = pytest.mark.trains
@@ -108,15 +112,47 @@ def test_the_three_shipped_files_are_one_model(tray):
     assert (exact.info.scorer, exact.info.name) == (small.info.scorer, small.info.name)
 
 
-def test_imagenet_fills_every_layer_of_the_encoder():
-    model = build_unet()
-    encoder = [layer for layer in model.layers if layer.name.startswith(("conv_stem", "blocks_"))]
+def test_the_lean_encoder_starts_out_much_like_imagenets(tray):
+    lean, image = build_unet(), keras.Input((None, None, 3))
+    wide = keras.Model(image, mobile_encoder(standardised(image))[-1])
     try:
-        load_imagenet(model)
+        load_imagenet(wide)
+        start_unet(lean)
     except LocalEntryNotFoundError:
         pytest.skip("huggingface.co cannot be reached")
-    assert len(encoder) == 38
+    encoder = [layer for layer in lean.layers if layer.name.startswith(("conv_stem", "blocks_"))]
     assert [layer.name for layer in encoder if not np.any(layer.log_gain)] == []
+    images = cv2.resize(tray, (384, 256), interpolation=cv2.INTER_AREA)[None]
+    own, taught = (
+        np.asarray(keras.Model(m.input, m.get_layer("blocks_3_0_dw_start").input)(images))[0]
+        for m in (lean, wide)
+    )
+    assert np.corrcoef(*((x - x.mean(axis=(0, 1))).ravel() for x in (own, taught)))[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("groups", [1, 4])
+def test_kernels_are_rounded_so_that_their_outputs_change_little(groups):
+    rng = np.random.default_rng(0)
+    kernel, bias = rng.normal(size=(8, 4 // groups, 3, 3)).astype("f4"), np.zeros(8, "f4")
+    feed = {"x": (5 + rng.normal(size=(1, 4, 40, 40)).cumsum(2).cumsum(3) / 9).astype("f4")}
+
+    def convolution(kernel):
+        text = f"""<ir_version: 8, opset_import: ["" : 17]>
+        one (float[1, 4, 40, 40] x) => (float[1, 8, 38, 38] y)
+        {{ y = Conv <group = {groups}> (x, k, b) }}"""
+        model = onnx.parser.parse_model(text)
+        model.graph.initializer.extend(map(onnx.numpy_helper.from_array, (kernel, bias), "kb"))
+        return model
+
+    step = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True) / 64
+    rounded = round_weights(convolution(kernel), [feed])
+    exact, nearest, ours = (
+        open_session(model.SerializeToString(), 1).run(None, feed)[0]
+        for model in (convolution(kernel), convolution(np.rint(kernel / step) * step), rounded)
+    )
+    steps = onnx.numpy_helper.to_array(rounded.graph.initializer[0]) / step
+    assert np.abs(steps - np.rint(steps)).max() < 1e-3
+    assert np.abs(ours - exact).mean() < 0.6 * np.abs(nearest - exact).mean()
 
 
 def test_mining_keeps_what_fools_the_model_and_cuts_it_out():
@@ -230,6 +266,8 @@ for _ in range(600): time.sleep(0.1)
 def test_the_result_can_keep_a_share_of_its_start(tmp_path):
     start = train(TINY.changed(epochs=1), tmp_path / "first").with_name("last.keras")
     run = train(TINY.changed(epochs=1, start=str(start), keep_start=0.25), tmp_path / "run").parent
+    start = start.rename(tmp_path / "moved.keras")
+    resume(run)  # which averages again
     before, after, averaged = (
         load_checkpoint(path) for path in (start, run / "best.keras", run / "averaged.keras")
     )

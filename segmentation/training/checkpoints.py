@@ -28,9 +28,9 @@ def first_model(settings: TrainSettings) -> keras.Model:
     if settings.start == "imagenet":
         if settings.network != "mobile":
             raise TrainingError("--from imagenet has weights for --network mobile only.")
-        from segmentation.training.imagenet import load_imagenet  # noqa: PLC0415 (its own libraries)
+        from segmentation.training.imagenet import start_unet  # noqa: PLC0415 (its own libraries)
 
-        load_imagenet(model)
+        start_unet(model)
     return model
 
 
@@ -41,10 +41,10 @@ def load_checkpoint(path: Path, *, with_optimiser: bool = False) -> keras.Model:
         raise ModelError(f"{path} is no .keras checkpoint of a coinseg run: {error}") from error
 
 
-def average(checkpoint: Path, other: keras.Model, share: float, path: Path) -> Path:
-    """Write the checkpoint with a share of another model's weights."""
+def average(checkpoint: Path, other: Path, share: float, path: Path) -> Path:
+    """Write the checkpoint with a share of another's weights."""
     model = load_checkpoint(checkpoint, with_optimiser=True)
-    pairs = zip(model.get_weights(), other.get_weights(), strict=True)
+    pairs = zip(model.get_weights(), load_checkpoint(other).get_weights(), strict=True)
     model.set_weights([own + share * (theirs - own) for own, theirs in pairs])
     model.save(path)
     return path

@@ -24,7 +24,7 @@ from segmentation.training.classifier import classifier
 from segmentation.training.export import convert, on_the_cpu
 from segmentation.training.int8 import to_int8
 from segmentation.training.teaching import open_run, teach
-from segmentation.training.unet import mobile_encoder
+from segmentation.training.unet import mobile_encoder, standardised
 
 SMOOTHING = 0.01
 AGREEMENT = 0.9  # of the int8 network's verdicts with the float one's
@@ -51,8 +51,8 @@ def train_checks(settings: CheckSettings, out: Path) -> dict[str, float]:
 
 def _build(settings: CheckSettings) -> keras.Model:
     crops = keras.Input((SIDE, SIDE, 4))
-    x = keras.layers.Rescaling(1 / PIXEL_SPREAD, -PIXEL_MEAN / PIXEL_SPREAD)(crops)
-    return classifier(crops, mobile_encoder(x)[-2], len(VERDICTS), imagenet=settings.imagenet)
+    features = mobile_encoder(standardised(crops))[-2]
+    return classifier(crops, features, len(VERDICTS), imagenet=settings.imagenet)
 
 
 def _export(model: keras.Model, batches: Iterator[tuple[Array, Array]], path: Path) -> None:

@@ -9,9 +9,15 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from segmentation.datasets.formats import read_dataset
 from segmentation.datasets.photo import LabelledPhoto, Scene
-from segmentation.datasets.sampling.crops import Batch, Crops, as_batch, stream, training_crops
+from segmentation.datasets.sampling.crops import (
+    Batch,
+    Crops,
+    as_batch,
+    photos_of,
+    stream,
+    training_crops,
+)
 from segmentation.datasets.sampling.feed import Feed, Source
 from segmentation.datasets.sampling.trials import trial_photos
 from segmentation.datasets.split import split_photos
@@ -57,9 +63,10 @@ def trials_for(checkpoint: Path) -> Iterator[Scene]:
     runs = [Run(f) for f in checkpoint.resolve().parents[:2] if (f / "settings.toml").exists()]
     settings = runs[0].settings() if runs else TrainSettings()
     data, materials = (p if p and p.exists() else None for p in (settings.data, settings.materials))
-    photos = read_dataset(data, settings.categories) if data else []
+    settings = settings.changed(data=data, materials=materials)
+    photos = photos_of(settings)
     held_out = runs[0].held_out(photos) if photos else []
-    return _trials(settings.changed(materials=materials), photos, held_out)
+    return _trials(settings, photos, held_out)
 
 
 def _trials(
@@ -73,7 +80,7 @@ def _trials(
 
 def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
     keras.utils.set_random_seed(settings.seed)
-    photos = read_dataset(settings.data, settings.categories) if settings.data else []
+    photos = photos_of(settings)
     held_out = (
         run.held_out(photos)
         if (run / "last.keras").exists()
@@ -88,7 +95,7 @@ def _fit(settings: TrainSettings, run: Run, score: bool) -> Path:
     _learn(settings, run, photos, held_out, scenes, validation)
     chosen = run / ("best.keras" if settings.restore_best else "last.keras")
     if settings.keep_start:
-        chosen = average(chosen, first_model(settings), settings.keep_start, run / "averaged.keras")
+        chosen = average(chosen, run / "start.keras", settings.keep_start, run / "averaged.keras")
     trials = _trials(settings, photos, held_out)
     export_checkpoint(chosen, run / "model.onnx", trials)
     report.write_report(run, validation, held_out if score else [])
@@ -126,6 +133,8 @@ def _learn(
             _compile(model, settings, _loss(settings, crops))
             _check_names(model, settings, validation)
             run.begin(settings, held_out)
+            if settings.keep_start:  # since the start may have been replaced when the run ends
+                model.save(run / "start.keras")
         with convolving_in_bfloat16() if settings.bfloat16 else nullcontext():
             model.fit(
                 (batch for three in feed.batches() for batch in three),

@@ -15,7 +15,9 @@ TO_PLANES, FROM_PLANES = [0, 3, 1, 2], [0, 2, 3, 1]
 class Graph:
     def __init__(self, model: onnx.ModelProto) -> None:
         self.model = model
-        self.makers = {name: node for node in model.graph.node for name in node.output}
+        self.makers: dict[str, onnx.NodeProto] = {
+            name: node for node in model.graph.node for name in node.output
+        }
         self._stored = {tensor.name: tensor for tensor in model.graph.initializer}
 
     def weights(self, name: str) -> Array:

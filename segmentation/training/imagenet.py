@@ -5,9 +5,15 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
+from segmentation.datasets.synthetic.materials import Materials
+from segmentation.datasets.synthetic.scenes import draw_scene
+from segmentation.training.narrowing import narrow
+from segmentation.training.unet import mobile_encoder, standardised
+
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 REVISION = "331fb803779522b685cf942e15f914fb6741c1eb"
 NORM_EPSILON = 1e-5
+SCENES, SIDE = 64, 192
 
 
 def load_imagenet(model: keras.Model) -> None:
@@ -22,8 +28,13 @@ def load_imagenet(model: keras.Model) -> None:
         bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
         # Keras pads a strided convolution at the far edge and torch at the near one: mirroring
         # every kernel makes the two the same network.
-        folded = kernel.transpose(2, 3, 1, 0)[::-1, ::-1] * scale
-        length = np.sqrt(np.square(folded).sum(axis=(0, 1, 2))) + 1e-8
-        unit = np.zeros(layer.kernel.shape, np.float32)  # channels past RGB begin unheeded
-        unit.reshape(*folded.shape[:2], -1, len(bias))[:, :, : folded.shape[2]] = folded / length
-        layer.set_weights([unit, np.log(length / layer.first_gain), bias])
+        layer.unfold(kernel.transpose(2, 3, 1, 0)[::-1, ::-1] * scale, bias)
+
+
+def start_unet(model: keras.Model) -> None:
+    """Its encoder is leaner than ImageNet's, and keeps what matters in drawn scenes."""
+    rng = np.random.default_rng(0)
+    materials, image = Materials(rng, drawn=20), keras.Input((None, None, 3))
+    load_imagenet(wide := keras.Model(image, mobile_encoder(standardised(image))))
+    scenes = [draw_scene(rng, materials, SIDE, size) for size in np.geomspace(16, 150, SCENES)]
+    narrow(model, wide, np.stack([scene.rgb for scene in scenes]))

@@ -4,12 +4,15 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
+from segmentation.geometry.patches import Array
 from segmentation.model_info import STRIDE
 
 Tensor = Any
 Pair = tuple[int, int]
+Weights = tuple[Array, Array]  # a kernel and a bias
 register = keras.saving.register_keras_serializable("coinseg")
 
 
@@ -57,6 +60,18 @@ class Conv(keras.layers.Layer):
             x = ops.depthwise_conv(x, self.kernel * gain[:, None], self.stride, "same")
         x = x + self.bias
         return ops.relu(x) if self.relu else x
+
+    def folded(self) -> Weights:
+        """With the gain in the kernel, which is (height, width, inputs or 1, outputs)."""
+        kernel, log_gain, bias = self.get_weights()
+        return kernel.reshape(*self.size, -1, len(bias)) * np.exp(log_gain) * self.first_gain, bias
+
+    def unfold(self, kernel: Array, bias: Array) -> None:
+        """Take such weights. Inputs that the kernel lacks go unheeded."""
+        length = np.sqrt(np.square(kernel).sum(axis=(0, 1, 2))) + 1e-8
+        unit = np.zeros(self.kernel.shape, np.float32)
+        unit.reshape(*self.size, -1, len(bias))[:, :, : kernel.shape[2]] = kernel / length
+        self.set_weights([unit, np.log(length / self.first_gain), bias])
 
     def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
         sides = (side and -(-side // n) for side, n in zip(shape[1:3], self.stride, strict=True))

@@ -32,7 +32,8 @@ def round_weights(source: onnx.ModelProto, feeds: Sequence[dict[str, Array]]) ->
             )
             taken.append(windows[images, :, rows, columns])
     for node, taken in zip(nodes, samples, strict=True):
-        rounded = _rounded(*map(graph.weights, node.input[1:]), np.concatenate(taken))
+        kernel, bias = map(graph.weights, node.input[1:])
+        rounded = _rounded(kernel, bias, np.concatenate(taken))
         for name, weights in zip(node.input[1:], rounded, strict=True):
             graph.store(name, weights.astype(np.float32))
     return graph.built()

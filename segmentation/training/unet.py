@@ -6,12 +6,17 @@ from segmentation.geometry.classes import CLASS_NAMES
 from segmentation.model_info import PIXEL_MEAN, PIXEL_SPREAD, VOTE_STRIDE
 from segmentation.training.layers import CellsToPixels, Conv, PadToStride, Tensor
 
-# MobileNetV4-conv-small's last two stages: (first kernel, middle kernel, expanded, channels).
-# Its last two blocks are left out to keep the file under 5 MB.
+# MobileNetV4-conv-small's last two stages, without its last two blocks:
+# (first kernel, middle kernel, expanded, expanded in the lean encoder, channels).
 # The layers take timm's names, with "_" for ".", so that its ImageNet weights find them.
 STAGES = {
-    "blocks_2": [(5, 5, 192, 96), *[(0, 3, 192, 96)] * 4, (3, 0, 384, 96)],
-    "blocks_3": [(3, 3, 576, 128), (5, 5, 512, 128), (0, 5, 512, 128), (0, 5, 384, 128)],
+    "blocks_2": [(5, 5, 192, 128, 96), *[(0, 3, 192, 96, 96)] * 4, (3, 0, 384, 192, 96)],
+    "blocks_3": [
+        (3, 3, 576, 224, 128),
+        (5, 5, 512, 192, 128),
+        (0, 5, 512, 128, 128),
+        (0, 5, 384, 128, 128),
+    ],
 }
 QUIET = 0.3  # the first gain of a branch that is added to another
 
@@ -19,14 +24,20 @@ QUIET = 0.3  # the first gain of a branch that is added to another
 def build_unet(network: str = "mobile") -> keras.Model:
     """`mobile` is the shipped network; `small` is a plain one that learns drawn scenes quickly."""
     image = keras.Input((None, None, 3), name="image")
-    x = PadToStride()(keras.layers.Rescaling(1 / PIXEL_SPREAD, -PIXEL_MEAN / PIXEL_SPREAD)(image))
+    x = PadToStride()(standardised(image))
     mobile = network == "mobile"
-    *skips, x = mobile_encoder(x) if mobile else _small_encoder(x)
-    for skip, width in zip(skips[::-1], (64, 64, 32) if mobile else (32, 24), strict=True):
+    *skips, x = mobile_encoder(x, lean=True) if mobile else _small_encoder(x)
+    for skip, width in zip(skips[::-1], (64, 48, 32) if mobile else (32, 24), strict=True):
         x = keras.layers.UpSampling2D(interpolation="bilinear")(
             Conv(width, relu=False, gain=0.5)(x)
         )
-        x = Conv(width, 3)(x + Conv(width, relu=False, gain=0.5)(skip))
+        x = x + Conv(width, relu=False, gain=0.5)(skip)
+        if (
+            mobile and skip is skips[0]
+        ):  # a full kernel on this many cells costs three times as much
+            x = Conv(width)(Conv(None, 3, relu=False)(x))
+        else:
+            x = Conv(width, 3)(x)
         if mobile and skip is skips[1]:
             x = x + Conv(width, 3, gain=QUIET)(x)
     # Each cell predicts its own 4 x 4 pixels: as sharp as two more levels, and nearly free.
@@ -36,6 +47,10 @@ def build_unet(network: str = "mobile") -> keras.Model:
     logits = CellsToPixels(VOTE_STRIDE, name="logits")(cells, image)
     votes = Conv(3, relu=False, gain=0.1, name="votes")(x)
     return keras.Model(image, {"logits": logits, "votes": votes}, name=f"unet_{network}")
+
+
+def standardised(pixels: Tensor) -> Tensor:
+    return keras.layers.Rescaling(1 / PIXEL_SPREAD, -PIXEL_MEAN / PIXEL_SPREAD)(pixels)
 
 
 def _small_encoder(x: Tensor) -> list[Tensor]:
@@ -48,15 +63,17 @@ def _small_encoder(x: Tensor) -> list[Tensor]:
     return levels
 
 
-def mobile_encoder(x: Tensor) -> list[Tensor]:
-    x = Conv(32, 3, 2, name="conv_stem")(x)
+def mobile_encoder(x: Tensor, *, lean: bool = False) -> list[Tensor]:
+    """The lean one takes two thirds of the time."""
+    x = Conv(16 if lean else 32, 3, 2, name="conv_stem")(x)
     levels = []
     for stage, (wide, narrow) in enumerate([(32, 32), (96, 64)]):
         x = Conv(wide, 3, 2, name=f"blocks_{stage}_0")(x)
         x = Conv(narrow, name=f"blocks_{stage}_1")(x)
         levels.append(x)
     for name, blocks in STAGES.items():
-        for index, block in enumerate(blocks):
+        for index, (first, middle, wide, narrow, channels) in enumerate(blocks):
+            block = first, middle, narrow if lean else wide, channels
             x = _inverted_bottleneck(x, f"{name}_{index}", block, stride=1 if index else 2)
         levels.append(x)
     return levels

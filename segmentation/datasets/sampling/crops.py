@@ -165,6 +165,10 @@ class Crops:
         return scene
 
 
+def photos_of(settings: TrainSettings) -> Sequence[LabelledPhoto]:
+    return read_dataset(settings.data, settings.categories) if settings.data else []
+
+
 def training_crops(
     settings: TrainSettings,
     photos: Sequence[LabelledPhoto],
@@ -178,8 +182,7 @@ def training_crops(
 
 def stream(settings: TrainSettings, held_out: Collection[str], rng: Generator) -> Stream:
     """For a worker, which has crops of its own."""
-    photos = read_dataset(settings.data, settings.categories) if settings.data else []
-    with closing(training_crops(settings, photos, held_out, rng)) as crops:
+    with closing(training_crops(settings, photos_of(settings), held_out, rng)) as crops:
         yield from crops.batches(rng, settings.batch_size, settings.reuse)
 
 
