@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -64,7 +65,7 @@ class Ellipses:
         return np.asarray(2 * (self.radius - np.abs(self.skew)))
 
     def points(self, count: int) -> Array:
-        u = np.exp(2j * np.pi / count * np.arange(count))
+        u = _unit_circle(count)
         return np.asarray(self.centre + self.radius * u + self.skew * u.conj())
 
     def nearest(self, points: Array) -> Array:
@@ -75,6 +76,11 @@ class Ellipses:
 
     def stray(self, points: Array) -> Array:
         return np.asarray(np.abs(points - self.nearest(points)))
+
+
+@cache
+def _unit_circle(count: int) -> Array:
+    return np.exp(2j * np.pi / count * np.arange(count))
 
 
 def unlike_an_ellipse(m: Mapping[str, float]) -> float:

@@ -27,17 +27,11 @@ def build_unet(network: str = "mobile") -> keras.Model:
     x = PadToStride()(standardised(image))
     mobile = network == "mobile"
     *skips, x = mobile_encoder(x, lean=True) if mobile else _small_encoder(x)
-    for skip, width in zip(skips[::-1], (64, 48, 32) if mobile else (32, 24), strict=True):
+    for skip, width in zip(skips[::-1], (64, 64, 32) if mobile else (32, 24), strict=True):
         x = keras.layers.UpSampling2D(interpolation="bilinear")(
             Conv(width, relu=False, gain=0.5)(x)
         )
-        x = x + Conv(width, relu=False, gain=0.5)(skip)
-        if (
-            mobile and skip is skips[0]
-        ):  # a full kernel on this many cells costs three times as much
-            x = Conv(width)(Conv(None, 3, relu=False)(x))
-        else:
-            x = Conv(width, 3)(x)
+        x = Conv(width, 3)(x + Conv(width, relu=False, gain=0.5)(skip))
         if mobile and skip is skips[1]:
             x = x + Conv(width, 3, gain=QUIET)(x)
     # Each cell predicts its own 4 x 4 pixels: as sharp as two more levels, and nearly free.
