@@ -111,10 +111,10 @@ def test_the_shipped_scorer_is_fitted_and_rises_with_the_evidence(segmenter):
 
 def test_nearly_all_square_coins_are_found(segmenter):
     turns, right = np.linspace(0, 2 * np.pi, 400, endpoint=False), 0
-    for seed in range(100):
+    for seed in range(400):
         rng = np.random.default_rng(seed)
         square = np.minimum(0.78 / np.cos(turns % (np.pi / 2) - np.pi / 4), 1)
         ring = 110 + 45 * square[:, None] * circle(0, 0, 2, 400)[np.arange(400) - rng.integers(100)]
         photo = draw_tray((220, 400), [[ring], (290, 110, 80)], seed, (40, 70, 120))
         right += segmenter.segment(photo).count == 2
-    assert right >= 97
+    assert right / 400 >= 0.97
