@@ -58,7 +58,7 @@ def _small_encoder(x: Tensor) -> list[Tensor]:
 
 
 def mobile_encoder(x: Tensor, *, lean: bool = False) -> list[Tensor]:
-    """The lean one takes two thirds of the time."""
+    """The lean one has half the stem, and fewer channels within its blocks."""
     x = Conv(16 if lean else 32, 3, 2, name="conv_stem")(x)
     levels = []
     for stage, (wide, narrow) in enumerate([(32, 32), (96, 64)]):
