@@ -141,16 +141,16 @@ def main(folder: Path | None = None, /, *, rounds: int = 5, brief: bool = False)
     )
     from_the_shell(photos, rounds)
     print(
-        "\n| Mean ms | Decode | U-Net and check | Edges | Rest of predict | Encode |\n"
+        "\n| Mean ms | First decode | U-Net and check | Edges | Rest of predict | Encode |\n"
         + "| --- " * 6
         + "|"
     )
     for name, timings in stages.items():
-        decode, again, network, edges, predict, encode = (
+        decode, network, edges, predict, encode = (
             mean(t.get(stage, 0) for t in timings)
-            for stage in ("decode", "redecode", "network", "edges", "predict", "encode")
+            for stage in ("decode", "network", "edges", "predict", "encode")
         )
-        parts = decode + again, network, edges, predict - network - edges - again, encode
+        parts = decode, network, edges, predict - network - edges, encode
         print(f"| {name} | " + " | ".join(f"{part:.1f}" for part in parts) + " |")
 
 
