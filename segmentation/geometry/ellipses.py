@@ -80,7 +80,7 @@ class Ellipses:
 
 @cache
 def _unit_circle(count: int) -> Array:
-    return np.exp(2j * np.pi / count * np.arange(count))
+    return np.asarray(np.exp(2j * np.pi / count * np.arange(count)))
 
 
 def unlike_an_ellipse(m: Mapping[str, float]) -> float:
