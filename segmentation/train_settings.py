@@ -30,6 +30,8 @@ class TrainSettings(BaseModel):
     """The share of photos held out for validation."""
     start: Annotated[str | None, Parameter(name="--from")] = None
     """Weights to start from: shipped, imagenet (a download) or a .keras checkpoint."""
+    teacher: Path | None = None
+    """A .keras checkpoint, trained with the same loss, whose answers are learned as well."""
     network: Literal["mobile", "small"] = "mobile"
     """The U-Net to build, unless --from brings its own."""
 
@@ -109,7 +111,7 @@ class TrainSettings(BaseModel):
     def resolved(self) -> "TrainSettings":
         """With absolute paths, so that the run can be resumed from any folder."""
         paths: dict[str, Any] = {
-            n: p.resolve() for n in ("data", "materials") if (p := getattr(self, n))
+            n: p.resolve() for n in ("data", "materials", "teacher") if (p := getattr(self, n))
         }
         if self.is_fine_tuning and self.start != "shipped":
             paths["start"] = str(Path(str(self.start)).resolve())

@@ -23,11 +23,13 @@ from segmentation.datasets.split import split_photos
 from segmentation.datasets.synthetic.folders import write_scenes
 from segmentation.datasets.synthetic.materials import Materials
 from segmentation.datasets.synthetic.scenes import draw_scan
+from segmentation.datasets.synthetic.trays import draw_tray
 from segmentation.edges.roundness import UNFITTED
 from segmentation.edges.tracing import EdgeNetwork
 from segmentation.errors import CoinsegError, ModelError
 from segmentation.finding.check import SIDE, VERDICTS, verdicts
 from segmentation.finding.score import CHECK_WEIGHTS, DEFAULT_WEIGHTS
+from segmentation.geometry.classes import BORDER
 from segmentation.geometry.patches import Patch, join_labels, split_labels
 from segmentation.geometry.polygons import circle
 from segmentation.network_settings import CheckSettings, EdgeSettings
@@ -36,6 +38,7 @@ from segmentation.train_settings import TrainSettings
 from segmentation.training import checks, quantise
 from segmentation.training.checkpoints import load_checkpoint
 from segmentation.training.compare import compare
+from segmentation.training.distilling import mirrored_answers
 from segmentation.training.edges import train_edges
 from segmentation.training.export import check_export
 from segmentation.training.fit import resume, train
@@ -276,6 +279,29 @@ def test_the_result_can_keep_a_share_of_its_start(tmp_path):
     check_export(averaged, run / "model.onnx")
 
 
+def test_a_teachers_eight_views_all_point_at_the_coin():
+    photo = draw_tray((128, 128), [(44, 80, 60)], 1, (40, 70, 120))
+    answers = mirrored_answers(load_checkpoint(pretrained.WEIGHTS), np.stack([photo] * 8))
+    logits, votes = np.asarray(answers["logits"]), np.asarray(answers["votes"])
+    assert len({each.tobytes() for each in logits}) == 8
+    for classes, own in zip(logits.argmax(axis=3), votes, strict=True):
+        assert np.argwhere(classes).mean(axis=0) == pytest.approx((80, 44), abs=2)
+        assert (30, 86) + 60 * own[21, 7, :2] == pytest.approx((44, 80), abs=4)
+
+
+def test_a_pupil_heeds_its_teacher_and_is_exported_without_it(tray, tmp_path):
+    teacher = build_unet("small")
+    cells = next(
+        layer for layer in teacher.layers if getattr(layer, "filters", 0) == 48 and not layer.relu
+    )
+    cells.bias.assign(np.tile([0, 0, 50.0], 16))  # it sees nothing but border
+    teacher.save(path := tmp_path / "teacher.keras")
+    settings = TINY.changed(teacher=path, epochs=1, steps_per_epoch=150, learning_rate=0.02)
+    run = train(settings, tmp_path / "run").parent
+    path.unlink()
+    assert (Segmenter(resume(run)).network.classes(tray[:256, :256]) == BORDER).mean() > 0.9
+
+
 def test_a_fine_tuned_model_can_be_served(tuned, tray_png, tmp_path):
     with Service(tmp_path, "--workers", 1, "--model", tuned / "model.onnx") as service:
         assert service.post("/v1/coins", content=tray_png).json()["count"] == 6
@@ -461,7 +487,7 @@ main()
     check_export(load_checkpoint(tmp_path / "best.keras"), resume(tmp_path, score=False))
 
 
-def test_the_model_and_loss_train_on_jax_without_tensorflow():
+def test_jax_alone_trains_and_its_products_are_convolutions():
     script = """
 import sys; sys.modules["tensorflow"] = None
 import keras, numpy as np
@@ -476,6 +502,13 @@ y = {"logits": np.ones((2, 32, 32), np.uint8), "votes": np.ones((2, 8, 8, 4), np
 history = model.fit(x, y, epochs=60, verbose=0).history
 assert keras.backend.backend() == "jax"
 assert history["logits_loss"][-1] < history["logits_loss"][0] / 2
+
+x = np.random.default_rng(0).normal(size=(2, 9, 12, 4)).astype("f4")
+for filters, size, stride in [(5, 3, 2), (5, (2, 3), (2, 1)), (None, 5, 2)]:
+    ours = (layer := unet.Conv(filters, size, stride, relu=False))(x)
+    kernel = layer.folded()[0].astype("f4")
+    theirs = keras.ops.conv(x, kernel, layer.stride, "same")  # in groups, if depthwise
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
 """
     done = subprocess.run(
         [sys.executable, "-c", script],

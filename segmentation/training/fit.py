@@ -34,6 +34,7 @@ from segmentation.training.checkpoints import (
     load_checkpoint,
 )
 from segmentation.training.coins import COIN_F1, CoinScore, Mining
+from segmentation.training.distilling import learn_from
 from segmentation.training.losses import PixelLoss, VoteLoss, make_loss, weights_from_frequencies
 from segmentation.training.metrics import PixelScores, UserMetric
 from segmentation.training.optimiser import learning_rate, muon
@@ -117,6 +118,8 @@ def _learn(
     done = int(model.optimizer.iterations) // settings.steps_per_epoch if is_begun else 0
     if done == settings.epochs:
         return
+    if settings.teacher:
+        learn_from(load_checkpoint(settings.teacher), model)
     unseen = {photo.name for photo in held_out}
     source: Source = (
         partial(stream, settings, unseen)
@@ -165,7 +168,7 @@ def _loss(settings: TrainSettings, crops: Crops) -> PixelLoss:
 
 def _compile(model: keras.Model, settings: TrainSettings, loss: PixelLoss) -> None:
     model.compile(
-        muon(learning_rate(settings)),
+        muon(learning_rate(settings), model),
         loss={"logits": loss, "votes": VoteLoss()},
         loss_weights={"logits": 1.0, "votes": settings.vote_weight},
         metrics={"logits": [PixelScores(), *map(UserMetric, settings.metrics)]},

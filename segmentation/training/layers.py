@@ -53,13 +53,32 @@ class Conv(keras.layers.Layer):
 
     def call(self, x: Tensor) -> Tensor:
         gain = ops.exp(self.log_gain) * self.first_gain
-        if self.filters:
-            kernel = ops.reshape(self.kernel * gain, (*self.size, -1, self.filters))
+        kernel = ops.reshape(self.kernel, (*self.size, -1, gain.shape[0])) * gain
+        if keras.backend.backend() == "jax":
+            x = self._by_products(x, kernel)
+        elif self.filters:
             x = ops.conv(x, kernel, self.stride, "same")
         else:
-            x = ops.depthwise_conv(x, self.kernel * gain[:, None], self.stride, "same")
+            x = ops.depthwise_conv(x, ops.swapaxes(kernel, 2, 3), self.stride, "same")
         x = x + self.bias
         return ops.relu(x) if self.relu else x
+
+    def _by_products(self, x: Tensor, kernel: Tensor) -> Tensor:
+        """On a GPU, XLA's own convolutions take minutes to tune, and are slow untuned."""
+        from jax import lax  # noqa: PLC0415 (other back ends train without it)
+
+        (count, height, width, depth), strides = x.shape, (1, *self.stride, 1)
+        margins = lax.padtype_to_pads((height, width), self.size, self.stride, "SAME")
+        x = ops.pad(x, [(0, 0), *margins, (0, 0)])
+        rows, columns = (x.shape[1 + axis] - self.size[axis] + 1 for axis in (0, 1))
+        shifted = [
+            lax.slice(x, (0, top, left, 0), (count, top + rows, left + columns, depth), strides)
+            for top, left in np.ndindex(*self.size)
+        ]
+        taps = ops.reshape(kernel, (-1, kernel.shape[3]))
+        if self.filters:
+            return ops.concatenate(shifted, axis=3) @ taps
+        return sum(part * tap for part, tap in zip(shifted, taps, strict=True))
 
     def folded(self) -> Weights:
         """With the gain in the kernel, which is (height, width, inputs or 1, outputs)."""

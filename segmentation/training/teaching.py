@@ -14,7 +14,7 @@ from segmentation.files import require_empty
 from segmentation.network_settings import NetworkSettings
 from segmentation.training.callbacks import WholeCheckpoint, history_of
 from segmentation.training.checkpoints import load_checkpoint
-from segmentation.training.optimiser import cosine, muon
+from segmentation.training.optimiser import Cosine, muon
 from segmentation.training.run import Run
 
 
@@ -42,8 +42,8 @@ def teach(
         model = load_checkpoint(run / "last.keras", with_optimiser=True)
     else:
         model = build()
-        rate = cosine(settings.learning_rate, settings.epochs * settings.steps_per_epoch)
-        model.compile(muon(rate), loss)
+        rate = Cosine(settings.learning_rate, settings.epochs * settings.steps_per_epoch)
+        model.compile(muon(rate, model), loss)
     done = int(model.optimizer.iterations) // settings.steps_per_epoch
     if done < settings.epochs:
         with closing(Feed(source, [settings.seed, done], settings.workers)) as feed:

@@ -19,7 +19,7 @@ from segmentation.datasets.sampling.store import Store, shrink
 from segmentation.datasets.sampling.targets import make_targets
 from segmentation.datasets.synthetic.canvas import rotation, squash
 from segmentation.datasets.synthetic.lookalikes import draw_lookalikes
-from segmentation.datasets.synthetic.materials import Materials, is_whole, pick
+from segmentation.datasets.synthetic.materials import DRAWN_FACES, Materials, is_whole, pick
 from segmentation.datasets.synthetic.scenes import add_coins, draw_decoy, draw_scan, draw_scene
 from segmentation.datasets.synthetic.sprites import Sprite, cut_out
 from segmentation.geometry.patches import Array, split_labels
@@ -176,7 +176,8 @@ def training_crops(
     rng: Generator,
 ) -> Crops:
     taught = [photo for photo in photos if photo.name not in held_out]
-    materials = Materials(rng, settings.materials, decoys=settings.decoys)
+    drawn = min(DRAWN_FACES, settings.epochs * settings.steps_per_epoch * settings.batch_size)
+    materials = Materials(rng, settings.materials, drawn, settings.decoys)
     return Crops(taught, materials, settings.crop, settings.real_share, settings.scan_share)
 
 

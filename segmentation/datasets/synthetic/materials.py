@@ -17,6 +17,7 @@ from segmentation.files import find_images
 from segmentation.geometry.patches import Array, Patch, Shape, split_labels
 from segmentation.imaging.decoding import open_image
 
+DRAWN_FACES = 300
 MOST_PURSES = 700
 MOST_MINED = 600
 MOST_COINS_A_PURSE = 8
@@ -32,7 +33,7 @@ class Materials:
         self,
         rng: Generator,
         folder: Path | None = None,
-        drawn: int = 300,
+        drawn: int = DRAWN_FACES,
         decoys: bool = True,
         held_back: bool = False,
     ) -> None:
