@@ -5,15 +5,24 @@ python -m benchmarks.page [PHOTO]    # a drawn 12 MP scan by default
 
 import statistics
 import sys
-import time
 from pathlib import Path
 
 from benchmarks.harness import OURS, running, sheet
 from tests.browsing import button, chromium, on_screen, opened
 
 ROUNDS = 9
-SETTLED = """count => document.querySelector("#count").textContent === count
-    && !document.querySelector("#outlines .rough") && !progress.checkVisibility()"""
+# In the page, since the driver's own calls take as long as some corrections.
+WATCH = """wanted => addEventListener("pointerup", ({ timeStamp }) => {
+    const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    const until = async (holds) => {
+        for (let held; !held; await frame()) held = holds();
+        return performance.now() - timeStamp;
+    };
+    window.times = frame().then(async () => [
+        performance.now() - timeStamp,
+        await until(() => count.textContent === wanted && progress.hidden),
+    ]);
+}, { once: true, capture: true })"""
 MIDDLE = """remover => {
     const box = outlines.querySelector(`[data-coin="${remover.dataset.coin}"] path`).getBBox();
     return [box.x + box.width / 2, box.y + box.height / 2];
@@ -21,12 +30,10 @@ MIDDLE = """remover => {
 
 
 def milliseconds(page, place, count):
-    """From a click until that many coins have their true outlines, and nothing is awaited."""
-    page.mouse.move(*place)
-    began = time.perf_counter()
+    """From a click to the next frame, and to one that has the service's answer for these coins."""
+    page.evaluate(WATCH, f"{count} coins")
     page.mouse.click(*place)
-    page.wait_for_function(SETTLED, arg=f"{count} coins")
-    return 1000 * (time.perf_counter() - began)
+    return page.evaluate("times")
 
 
 def remove_and_add(page):
@@ -40,13 +47,13 @@ def remove_and_add(page):
     button(page, "Add coin").click()
     adding = milliseconds(page, on_screen(page, *middle), count)
     page.keyboard.press("Escape")
-    return removing, adding
+    return *removing, *adding
 
 
 if __name__ == "__main__":
     photo = Path(sys.argv[1]).read_bytes() if sys.argv[1:] else sheet(12, 3, 4, grain=4)
     with running(OURS) as ours, chromium() as browser:
-        print("| Currency | Removing, ms | Adding by a tap, ms |\n" + "| --- " * 3 + "|")
+        print("| Currency | Removal shown | measured | Tap shown | measured |\n" + "| --- " * 5 + "|")
         with opened(browser, f"http://127.0.0.1:{ours.port}") as page:
             file = {"name": "photo.jpg", "mimeType": "image/jpeg", "buffer": photo}
             page.set_input_files("#choose", file)
@@ -54,5 +61,5 @@ if __name__ == "__main__":
             for currency in ("", "euro"):
                 page.select_option("#currency", currency)
                 times = zip(*(remove_and_add(page) for _ in range(ROUNDS)), strict=True)
-                removing, adding = map(statistics.median, times)
-                print(f"| {currency or 'None'} | {removing:.0f} | {adding:.0f} |")
+                row = " | ".join(f"{statistics.median(each):.0f}" for each in times)
+                print(f"| {currency or 'None'} | {row} |")
