@@ -53,7 +53,9 @@ def remove_and_add(page):
 if __name__ == "__main__":
     photo = Path(sys.argv[1]).read_bytes() if sys.argv[1:] else sheet(12, 3, 4, grain=4)
     with running(OURS) as ours, chromium() as browser:
-        print("| Currency | Removal shown | measured | Tap shown | measured |\n" + "| --- " * 5 + "|")
+        print(
+            "| Currency | Removal shown | measured | Tap shown | measured |\n" + "| --- " * 5 + "|"
+        )
         with opened(browser, f"http://127.0.0.1:{ours.port}") as page:
             file = {"name": "photo.jpg", "mimeType": "image/jpeg", "buffer": photo}
             page.set_input_files("#choose", file)
