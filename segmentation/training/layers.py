@@ -1,4 +1,4 @@
-"""The U-Net's building blocks, in `keras.ops` so that they run on any back end."""
+"""The U-Net's building blocks, for any of Keras's back ends."""
 
 import math
 from typing import Any
