@@ -43,6 +43,7 @@ from segmentation.training.edges import train_edges
 from segmentation.training.export import check_export
 from segmentation.training.fit import resume, train
 from segmentation.training.imagenet import load_imagenet, start_unet
+from segmentation.training.optimiser import Cosine
 from segmentation.training.rounding import round_weights
 from segmentation.training.run import Run
 from segmentation.training.scorer import fit_scorer
@@ -429,6 +430,14 @@ def test_a_killed_run_goes_on_with_its_optimiser_and_schedule(tmp_path):
     assert int(load_checkpoint(run / "last.keras", with_optimiser=True).optimizer.iterations) == 60
     best = load_checkpoint(run / "best.keras", with_optimiser=True).optimizer.iterations
     assert int(best) == 5 * (1 + np.argmax([row["val_coin_f1"] for row in history]))
+
+
+@pytest.mark.parametrize(("steps", "warm_up"), [(10, 0), (600, 40), (9000, 200)])
+def test_the_cosine_schedule_rises_to_its_peak_and_then_falls_as_kerass_does(steps, warm_up):
+    rates = np.asarray(Cosine(0.002, steps)(np.arange(steps + 5)))
+    falling = keras.optimizers.schedules.CosineDecay(0.002, steps - warm_up, alpha=0.01)
+    assert rates[: warm_up + 1] == pytest.approx(np.linspace(0, 0.002, warm_up + 2)[1:], rel=1e-5)
+    assert rates[warm_up:] == pytest.approx(falling(np.arange(steps - warm_up + 5)), rel=1e-4)
 
 
 @pytest.mark.parametrize(
