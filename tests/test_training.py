@@ -42,7 +42,7 @@ from segmentation.training.distilling import mirrored_answers
 from segmentation.training.edges import train_edges
 from segmentation.training.export import check_export
 from segmentation.training.fit import resume, train
-from segmentation.training.imagenet import load_imagenet, start_unet
+from segmentation.training.imagenet import load_imagenet, start_lean
 from segmentation.training.optimiser import Cosine
 from segmentation.training.rounding import round_weights
 from segmentation.training.run import Run
@@ -121,7 +121,7 @@ def test_the_lean_encoder_starts_out_much_like_imagenets(tray):
     wide = keras.Model(image, mobile_encoder(standardised(image))[-1])
     try:
         load_imagenet(wide)
-        start_unet(lean)
+        start_lean(lean)
     except LocalEntryNotFoundError:
         pytest.skip("huggingface.co cannot be reached")
     encoder = [layer for layer in lean.layers if layer.name.startswith(("conv_stem", "blocks_"))]

@@ -22,7 +22,7 @@ from segmentation.sessions import open_session
 from segmentation.timing import stage
 
 VERDICTS = ("no coin", "one coin", "a part of one, or several")
-SIDE, BOX_PX, BATCH, ENOUGH_PASSES = 80, 54, 2, 2
+SIDE, BOX_PX, BATCH, ENOUGH_PASSES = 64, 46, 2, 2
 CLEAR_PASS, WORST, BEYOND_DOUBT = 3.0, 8.0, 4.0  # log-odds
 PASSED = 2.0  # what a coin may fall short of a clear pass
 MOST_STRETCH = 1.8  # a box is made square up to here, which makes a tilted coin round

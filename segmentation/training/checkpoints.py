@@ -28,9 +28,9 @@ def first_model(settings: TrainSettings) -> keras.Model:
     if settings.start == "imagenet":
         if settings.network != "mobile":
             raise TrainingError("--from imagenet has weights for --network mobile only.")
-        from segmentation.training.imagenet import start_unet  # noqa: PLC0415 (its own libraries)
+        from segmentation.training.imagenet import start_lean  # noqa: PLC0415 (its own libraries)
 
-        start_unet(model)
+        start_lean(model)
     return model
 
 

@@ -22,6 +22,7 @@ from segmentation.model_info import PIXEL_MEAN, PIXEL_SPREAD
 from segmentation.network_settings import CheckSettings
 from segmentation.training.classifier import classifier
 from segmentation.training.export import convert, on_the_cpu
+from segmentation.training.imagenet import start_lean
 from segmentation.training.int8 import to_int8
 from segmentation.training.teaching import open_run, teach
 from segmentation.training.unet import mobile_encoder, standardised
@@ -51,8 +52,11 @@ def train_checks(settings: CheckSettings, out: Path) -> dict[str, float]:
 
 def _build(settings: CheckSettings) -> keras.Model:
     crops = keras.Input((SIDE, SIDE, 4))
-    features = mobile_encoder(standardised(crops))[-2]
-    return classifier(crops, features, len(VERDICTS), imagenet=settings.imagenet)
+    features = mobile_encoder(standardised(crops), lean=True, at_stride_8=64)[-2]
+    model = classifier(crops, features, len(VERDICTS))
+    if settings.imagenet:
+        start_lean(model)
+    return model
 
 
 def _export(model: keras.Model, batches: Iterator[tuple[Array, Array]], path: Path) -> None:

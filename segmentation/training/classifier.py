@@ -2,14 +2,10 @@
 
 import keras
 
-from segmentation.training.imagenet import load_imagenet
 from segmentation.training.layers import Conv, Tensor
 
 
-def classifier(inputs: Tensor, features: Tensor, classes: int, *, imagenet: bool) -> keras.Model:
+def classifier(inputs: Tensor, features: Tensor, classes: int) -> keras.Model:
     x = keras.layers.GlobalAveragePooling2D(keepdims=True)(Conv(256)(features))
     x = Conv(classes, relu=False, gain=0.3)(keras.layers.Dropout(0.1)(x))
-    model = keras.Model(inputs, keras.layers.Flatten()(x))
-    if imagenet:
-        load_imagenet(model)
-    return model
+    return keras.Model(inputs, keras.layers.Flatten()(x))

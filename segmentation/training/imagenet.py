@@ -31,8 +31,8 @@ def load_imagenet(model: keras.Model) -> None:
         layer.unfold(kernel.transpose(2, 3, 1, 0)[::-1, ::-1] * scale, bias)
 
 
-def start_unet(model: keras.Model) -> None:
-    """Its encoder is leaner than ImageNet's, and keeps what matters in drawn scenes."""
+def start_lean(model: keras.Model) -> None:
+    """For an encoder that is leaner than ImageNet's. It keeps what matters in drawn scenes."""
     rng = np.random.default_rng(0)
     materials, image = Materials(rng, drawn=20), keras.Input((None, None, 3))
     load_imagenet(wide := keras.Model(image, mobile_encoder(standardised(image))))

@@ -23,6 +23,7 @@ from segmentation.measuring.faces import (
 from segmentation.network_settings import NameSettings
 from segmentation.training.classifier import classifier
 from segmentation.training.export import FLOAT_TOLERANCE, convert, on_the_cpu
+from segmentation.training.imagenet import load_imagenet
 from segmentation.training.layers import Tensor, register
 from segmentation.training.teaching import open_run, teach
 from segmentation.training.unet import mobile_encoder
@@ -43,7 +44,10 @@ def train_names(settings: NameSettings, out: Path) -> dict[str, float]:
 def _build(settings: NameSettings) -> keras.Model:
     strips = keras.Input((RINGS, None, 3))
     features = mobile_encoder(strips)[-1]
-    return classifier(strips, features, len(LOOK_OF_CLASS), imagenet=settings.imagenet)
+    model = classifier(strips, features, len(LOOK_OF_CLASS))
+    if settings.imagenet:
+        load_imagenet(model)
+    return model
 
 
 @register

@@ -18,6 +18,11 @@ STAGES = {
         (0, 5, 384, 128, 128),
     ],
 }
+# For each level: the channels of its sum with the skip, within its 3 x 3, and of its result.
+DECODERS = {
+    "mobile": [(32, 32, 64), (48, 32, 64), (16, 16, 32)],
+    "small": [(32, 0, 32), (24, 0, 24)],
+}
 QUIET = 0.3  # the first gain of a branch that is added to another
 
 
@@ -27,17 +32,16 @@ def build_unet(network: str = "mobile") -> keras.Model:
     x = PadToStride()(standardised(image))
     mobile = network == "mobile"
     *skips, x = mobile_encoder(x, lean=True) if mobile else _small_encoder(x)
-    for skip, width in zip(skips[::-1], (64, 64, 32) if mobile else (32, 24), strict=True):
+    for skip, (summed, between, width) in zip(skips[::-1], DECODERS[network], strict=True):
         x = keras.layers.UpSampling2D(interpolation="bilinear")(
-            Conv(width, relu=False, gain=0.5)(x)
+            Conv(summed, relu=False, gain=0.5)(x)
         )
-        x = Conv(width, 3)(x + Conv(width, relu=False, gain=0.5)(skip))
+        x = _three_by_three(x + Conv(summed, relu=False, gain=0.5)(skip), between, width)
         if mobile and skip is skips[1]:
-            x = x + Conv(width, 3, gain=QUIET)(x)
+            x = x + _three_by_three(x, between, width, QUIET)
     # Each cell predicts its own 4 x 4 pixels: as sharp as two more levels, and nearly free.
-    cells = Conv(len(CLASS_NAMES) * VOTE_STRIDE**2, relu=False, gain=0.7)(
-        Conv(x.shape[-1] * 3 // 2)(x)
-    )
+    hidden = Conv(32 if mobile else 36)(x)
+    cells = Conv(len(CLASS_NAMES) * VOTE_STRIDE**2, relu=False, gain=0.7)(hidden)
     logits = CellsToPixels(VOTE_STRIDE, name="logits")(cells, image)
     votes = Conv(3, relu=False, gain=0.1, name="votes")(x)
     return keras.Model(image, {"logits": logits, "votes": votes}, name=f"unet_{network}")
@@ -45,6 +49,13 @@ def build_unet(network: str = "mobile") -> keras.Model:
 
 def standardised(pixels: Tensor) -> Tensor:
     return keras.layers.Rescaling(1 / PIXEL_SPREAD, -PIXEL_MEAN / PIXEL_SPREAD)(pixels)
+
+
+def _three_by_three(x: Tensor, between: int, width: int, gain: float | None = None) -> Tensor:
+    """Down and then across, through few channels, is a third of the work of a full kernel."""
+    if not between:
+        return Conv(width, 3, gain=gain)(x)
+    return Conv(width, (1, 3), gain=gain)(Conv(between, (3, 1), relu=False)(x))
 
 
 def _small_encoder(x: Tensor) -> list[Tensor]:
@@ -57,11 +68,11 @@ def _small_encoder(x: Tensor) -> list[Tensor]:
     return levels
 
 
-def mobile_encoder(x: Tensor, *, lean: bool = False) -> list[Tensor]:
+def mobile_encoder(x: Tensor, *, lean: bool = False, at_stride_8: int = 96) -> list[Tensor]:
     """The lean one has half the stem, and fewer channels within its blocks."""
     x = Conv(16 if lean else 32, 3, 2, name="conv_stem")(x)
     levels = []
-    for stage, (wide, narrow) in enumerate([(32, 32), (96, 64)]):
+    for stage, (wide, narrow) in enumerate([(32, 32), (at_stride_8, 64)]):
         x = Conv(wide, 3, 2, name=f"blocks_{stage}_0")(x)
         x = Conv(narrow, name=f"blocks_{stage}_1")(x)
         levels.append(x)
