@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from segmentation.finding.candidates import TINY_PX, Candidate, View, column
-from segmentation.finding.check import PASSED
+from segmentation.finding.check import CLEAR_PASS, PASSED
 from segmentation.finding.score import HOPELESS, covers
 from segmentation.finding.windows import plan_windows
 from segmentation.geometry.patches import Array
@@ -55,9 +55,12 @@ def plan(
     # A coin that is too large for the overview leaves a wide trace in it, or nothing sure.
     if not (odds > SETTLED).any() or (in_overview > 0.75 * LARGE_PX).any():
         look(frame, DISTANT_SIDE / long_side)
-    has_coin = (odds > 0) | (column(candidates, "no_coin") < PASSED)
+    # Even odds from the check are worth a close look, but not a sweep.
+    has_coin, passed = (
+        (odds > 0) | (column(candidates, "no_coin") < n) for n in (CLEAR_PASS, PASSED)
+    )
     sweep = 0.0
-    if len(tiny := size[(in_overview < TINY_PX) & has_coin]) >= FEWEST_TINY:
+    if len(tiny := size[(in_overview < TINY_PX) & passed]) >= FEWEST_TINY:
         sweep = min(SWEEP_PX / float(np.median(tiny)), FINEST_SIDE / long_side)
     elif not (odds > 0).any() and (in_overview < TINY_PX).all():  # specks, or nothing at all
         sweep = min(1, SWEEP_SIDE / long_side)
