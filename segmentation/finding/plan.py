@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from segmentation.finding.candidates import TINY_PX, Candidate, View, column
-from segmentation.finding.check import CLEAR_PASS, PASSED
+from segmentation.finding.check import PASSED
 from segmentation.finding.score import HOPELESS, covers
 from segmentation.finding.windows import plan_windows
 from segmentation.geometry.patches import Array
@@ -19,6 +19,7 @@ SWEEP_PX, CLOSE_PX, LARGE_PX = 33, 58, 150  # a tiny coin is narrower than its v
 FEWEST_TINY = 2
 LEVEL = (1.0, 1.0)
 SETTLED = 2.2  # log-odds, past which another look seldom changes the verdict
+NEARLY_PASSED = PASSED + 0.5  # worth a close look, though not a sweep or another decode
 LUMPY = 0.003  # more than a whole round coin is
 NEW_SCALE = 1.25  # a view this much closer or further can show something new
 
@@ -55,18 +56,15 @@ def plan(
     # A coin that is too large for the overview leaves a wide trace in it, or nothing sure.
     if not (odds > SETTLED).any() or (in_overview > 0.75 * LARGE_PX).any():
         look(frame, DISTANT_SIDE / long_side)
-    # Even odds from the check are worth a close look, but not a sweep.
-    has_coin, passed = (
-        (odds > 0) | (column(candidates, "no_coin") < n) for n in (CLEAR_PASS, PASSED)
-    )
+    has_coin = (odds > 0) | (column(candidates, "no_coin") < PASSED)
     sweep = 0.0
-    if len(tiny := size[(in_overview < TINY_PX) & passed]) >= FEWEST_TINY:
+    if len(tiny := size[(in_overview < TINY_PX) & has_coin]) >= FEWEST_TINY:
         sweep = min(SWEEP_PX / float(np.median(tiny)), FINEST_SIDE / long_side)
     elif not (odds > 0).any() and (in_overview < TINY_PX).all():  # specks, or nothing at all
         sweep = min(1, SWEEP_SIDE / long_side)
     if sweep > NEW_SCALE**2 * _swept_at(seen, extent):
         look(frame, sweep)
-    elif len(unsettled := _unsettled(candidates, odds, has_coin)):
+    elif len(unsettled := _unsettled(candidates, odds)):
         # Enlarging a small coin adds no detail past about twice its size.
         widths = np.clip(1.6 * in_overview, np.minimum(CLOSE_PX, np.maximum(2 * size, 40)), 110)
         scales = np.minimum(widths / size, FINEST_SIDE / long_side)
@@ -100,14 +98,15 @@ def _stretch_for(candidates: Sequence[Candidate], odds: Array) -> tuple[float, f
     return min(2, max(1, 1 / ratio)), min(2, max(1, ratio))
 
 
-def _unsettled(candidates: Sequence[Candidate], odds: Array, has_coin: Array) -> Array:
+def _unsettled(candidates: Sequence[Candidate], odds: Array) -> Array:
     """The indices of those that a closer look might confirm, refute or take apart."""
     seen_px, crowded, lumpiness = (
         column(candidates, name) for name in ("seen_px", "crowded", "lumpiness")
     )
     enough_px = np.where(crowded * lumpiness > LUMPY, OVERLAPPED_PX, TINY_PX)
     is_open = (odds < SETTLED) | (seen_px < enough_px) | (seen_px > LARGE_PX)
-    return np.flatnonzero(is_open & (has_coin | (odds > HOPELESS / 2)))
+    may_be_one = column(candidates, "no_coin") < NEARLY_PASSED
+    return np.flatnonzero(is_open & (may_be_one | (odds > HOPELESS / 2)))
 
 
 def _whole_boxes(boxes: Array, size: Array) -> Array:
